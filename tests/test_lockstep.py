@@ -68,3 +68,21 @@ def test_the_tensor_operations_agree(device_named, rng, preset):
         q, k, v = (gpu.asarray(rng.standard_normal((21, 21)), np.float16) for _ in range(3))
         assert np.isfinite(wl.ops.matmul(q, k).get()).all()
         assert np.isfinite(wl.ops.attention(q, k, v, causal=True).get()).all()
+
+
+FAULTS_LATE = """
+__global__ void late(volatile int* x, int* target, int rounds) {
+    for (int n = 0; n != rounds; n++) x[threadIdx.x] = atomicAdd((int*)x + 64, 1);
+    *target = 1;
+}
+"""
+
+
+@pytest.mark.parametrize(("rounds", "error"), [(3, wl.KernelFault), (-1, wl.Timeout)])
+def test_a_fault_after_stores_and_atomics_is_reported_as_that_fault(port, rounds, error):
+    before = port.checked
+    with wl.Device(port, "tiny", max_cycles=20_000) as gpu, pytest.raises(error):
+        gpu.compile(FAULTS_LATE).kernel("late")(
+            2, 40, (gpu.zeros(65, np.int32), 0x4000_0000, rounds)
+        )
+    assert port.checked - before > 20

@@ -1,11 +1,14 @@
-"""Where compiled kernels, simulator builds and downloaded tools are kept."""
+"""Where compiled kernels, simulator builds and downloaded tools are kept, and under what name."""
 
+import hashlib
 import os
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from warploom.arch.errors import Error
+
+_SOURCES = (".py", ".v", ".cpp", ".h", ".c", ".cu", ".cuh", ".ld", ".toml")
 
 
 def cache_folder(name: str) -> Path:
@@ -20,3 +23,13 @@ def cache_folder(name: str) -> Path:
     except OSError as error:
         raise Error(f"cannot make {folder}: {error.strerror}; WARPLOOM_CACHE moves it") from None
     return folder
+
+
+def files_hash(*roots: Path) -> str:
+    """Of the source files that are, or lie in, ``roots``. It does not change when they move."""
+    sha = hashlib.sha256()
+    for root in roots:
+        for file in sorted([root, *root.rglob("*")]):
+            if file.suffix in _SOURCES and not file.name.startswith(".") and file.is_file():
+                sha.update(f"{file.relative_to(root)}\0".encode() + file.read_bytes())
+    return sha.hexdigest()

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from warploom.arch.cache import cache_folder
+from warploom.arch.cache import cache_folder, files_hash
 from warploom.arch.errors import CompileError, InputError
 from warploom.compiler import pipeline, sealed, toolchain
 from warploom.compiler.binary import Binary
@@ -91,7 +91,6 @@ def _file_hash(path: Path) -> str | None:
 def fingerprint() -> str:
     """A hash of all that decides what a source compiles to."""
     here = Path(__file__).parent
-    files = [path for path in here.rglob("*") if path.is_file() and path.suffix != ".pyc"]
-    files += [here.parent / "arch" / f"{name}.py" for name in ("address_map", "commands", "isa")]
+    used = [here.parent / "arch" / f"{name}.py" for name in ("address_map", "commands", "isa")]
     zig = (toolchain.zig_folder() / "zig").stat().st_size
-    return _hash(repr([platform.machine(), zig, *map(_file_hash, sorted(files))]).encode())
+    return _hash(repr([platform.machine(), zig, files_hash(here, *used)]).encode())

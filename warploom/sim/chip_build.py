@@ -5,13 +5,13 @@ warm start does not even import Amaranth. The program is found by a hash of the 
 edit that changes no hardware compiles nothing.
 """
 
-import hashlib
 import json
 import os
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
+from warploom.arch.cache import files_hash
 from warploom.arch.config import Config
 from warploom.sim.build import PROGRAM, Builder
 from warploom.sim.build_cache import cached, digest
@@ -26,12 +26,8 @@ _SIGNALS = "signals.json"
 
 def sources_hash() -> str:
     """Of all that the hardware is made from."""
-    sha = hashlib.sha256(metadata.version("amaranth").encode())
-    for package in ("warploom.arch", "warploom.hw", "warploom.sim"):
-        root = Path(str(resources.files(package)))
-        for file in sorted(p for p in root.rglob("*") if p.suffix in (".py", ".v", ".cpp", ".h")):
-            sha.update(f"{file.relative_to(root)}\0".encode() + file.read_bytes())
-    return sha.hexdigest()
+    roots = [Path(str(resources.files(f"warploom.{name}"))) for name in ("arch", "hw", "sim")]
+    return digest(metadata.version("amaranth"), files_hash(*roots))
 
 
 def _verilog(

@@ -191,6 +191,18 @@ class Follower:
         cores = range(self._config.cores)
         backlog: list[deque[TraceEvent]] = [deque() for _ in cores]
         stopped: list[Iterator[bool] | None] = [None for _ in cores]
+
+        def run_on(core: int) -> None:
+            while backlog[core] and stopped[core] is None:
+                head = backlog[core].popleft()
+                if head[2] == "start":
+                    self._start(core, head[3])
+                elif next(access := self._issue(head), False):
+                    stopped[core] = access
+
+        def order(core: int, access: Iterator[bool]) -> None:
+            stopped[core] = access if next(access, False) else None
+
         for event in self._events:
             cycle, core, channel, _ = event
             if channel == "start" or channel == "issue":
@@ -198,13 +210,13 @@ class Follower:
             elif channel == "ordered":
                 if (access := stopped[core]) is None:
                     raise Mismatch(f"core {core} ordered an unknown access in cycle {cycle}")
-                stopped[core] = access if next(access, False) else None
-            while backlog[core] and stopped[core] is None:
-                head = backlog[core].popleft()
-                if head[2] == "start":
-                    self._start(core, head[3])
-                elif next(access := self._issue(head), False):
-                    stopped[core] = access
+                order(core, access)
+            run_on(core)
+        if self._fault is not Fault.NONE:  # The access that faulted never got its order.
+            for core in cores:
+                while (access := stopped[core]) is not None:
+                    order(core, access)
+                    run_on(core)
 
     def _part(self, cycle: int, fields: dict[str, int]) -> tuple[int, int, int] | None:
         first = fields["beat"] * self._config.lanes
@@ -250,7 +262,7 @@ class Follower:
             far, warp.later_lanes = _mask_of((far >= GLOBAL_BASE).tobytes()) & mask, mask
             for beat in self._beats if far else [mask]:
                 warp.later_lanes &= ~beat
-                if far & beat and not executor.halted:
+                if far & beat:
                     yield True
                     self._current, executor.warp, executor.step = warp, warp, step
                 if mask & beat:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from warploom.arch.cache import files_hash
 from warploom.arch.config import Config
 from warploom.arch.errors import Error
 from warploom.compiler.driver import fingerprint
@@ -157,5 +158,4 @@ def _measure(
 
 @cache
 def _toolchain() -> str:
-    files = [*sorted(KERNELS.glob("*.cu*")), *sorted(Path(__file__).parent.glob("*.py"))]
-    return digest(sources_hash(), fingerprint(), [file.read_bytes() for file in files])
+    return digest(sources_hash(), fingerprint(), files_hash(KERNELS, Path(__file__).parent))

@@ -1,20 +1,18 @@
 """The result of one part, kept as JSON: what was found, in which sources, with what tools."""
 
-import hashlib
 import json
 import platform
 from dataclasses import asdict, dataclass
 from importlib import metadata, resources
 from pathlib import Path
 
+from warploom.arch.cache import files_hash
 from warploom.files.documents import read_document, validated
 from warploom.files.saving import replacing_text
 from warploom.sim import toolchain
 from warploom.tools.signoff.part import ROOT, Findings
 
 FORMAT, VERSION = "warploom sign-off result", 1
-
-_SOURCES = (".py", ".v", ".cpp", ".h", ".c", ".cu", ".cuh", ".ld", ".toml")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +43,8 @@ class Result:
 def sources_hash() -> str:
     """Changes with any source of the package or its tests."""
     parts = ("", ".hw", ".refmodels", ".tb")
-    sha = hashlib.sha256()
-    for root in [*(Path(str(resources.files(f"warploom{p}"))) for p in parts), ROOT / "tests"]:
-        for file in sorted(p for p in root.rglob("*") if p.suffix in _SOURCES):
-            sha.update(f"{file.relative_to(root)}\0".encode() + file.read_bytes())
-    return sha.hexdigest()[:12]
+    roots = [Path(str(resources.files(f"warploom{part}"))) for part in parts]
+    return files_hash(*roots, ROOT / "tests")[:12]
 
 
 def common_tools() -> dict[str, str]:

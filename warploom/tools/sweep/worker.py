@@ -6,10 +6,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from warploom.arch.cache import files_hash
 from warploom.arch.errors import Error
 from warploom.runtime import Device
 from warploom.runtime.program import run_program
-from warploom.sim.build_cache import digest
 from warploom.tools.bench.measure import measure
 from warploom.tools.sweep.plan import Point, UserProgram
 
@@ -30,9 +30,7 @@ _PACKAGES = [
 def code_hash() -> str:
     """Of all that decides a point's cycles. Results of other code are not mixed with ours."""
     roots = [Path(str(resources.files("warploom"))) / name for name in _PACKAGES]
-    roots.append(Path(str(resources.files("warploom.hw"))))
-    files = [file for root in roots for file in sorted(root.rglob("*.*")) if file.suffix != ".pyc"]
-    return digest([file.read_bytes() for file in files])
+    return files_hash(*roots, Path(str(resources.files("warploom.hw"))))[:20]
 
 
 def run_point(point: Point, expected_code: str) -> dict[str, Any]:
