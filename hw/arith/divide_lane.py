@@ -4,6 +4,8 @@ Each step brings down the next bit (for a root, the next two), and subtracts the
 root, a number made from the answer so far) if it fits. Whether it did is the answer's next bit.
 """
 
+from dataclasses import replace
+
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
@@ -69,9 +71,10 @@ class DivideLane(Lane):
             ]
             m.d.sync += cycles.eq(cycles - 1)
 
-        x, y = x.held(m, "x_kept", "sync"), y.held(m, "y_kept", "sync")  # Off the rounding's path.
-        digits = wire(m, "digits", Cat(remainder.any(), answer[:_FLOAT_STEPS]))
-        real = choose(root, self._root(x, digits), self._quotient(x, y, digits)).held(m, "real")
+        # All of a float but its digits is known early, and waits in registers.
+        scale = choose(root, self._root(x), self._quotient(x, y)).held(m, "scale", "sync")
+        digits = Cat(remainder.any(), answer[:_FLOAT_STEPS])
+        real = replace(scale, significand=wire(m, "digits", Mux(scale.significand, digits, 0)))
         rounded = round_to_float(m, real, half, rounding)
         with m.If(floating):
             m.d.comb += self.result.eq(rounded)
@@ -98,15 +101,16 @@ class DivideLane(Lane):
         remainder = wire(m, "left", Mux(fits, remainder - trial, remainder)[:32])
         return wire(m, "to_come", pending), remainder, wire(m, "so_far", Cat(fits, answer[:31]))
 
-    def _quotient(self, x: Number, y: Number, digits: Value) -> Number:
+    def _quotient(self, x: Number, y: Number) -> Number:
+        """What the digits' last place is worth; likewise `_root`."""
         return Number(
             negative=x.negative ^ y.negative,
             exponent=x.exponent - y.exponent - _FLOAT_STEPS,
-            significand=Mux(y.infinite, 0, digits),
+            significand=~y.infinite,
             infinite=x.infinite | y.zero,
             nan=x.nan | y.nan | (x.zero & y.zero) | (x.infinite & y.infinite),
         )
 
-    def _root(self, x: Number, digits: Value) -> Number:
+    def _root(self, x: Number) -> Number:
         exponent = (x.exponent + 25).shift_right(1) - (_FLOAT_STEPS + 1)
-        return Number(x.negative, exponent, digits, x.infinite, x.nan | (x.negative & ~x.zero))
+        return Number(x.negative, exponent, Const(1), x.infinite, x.nan | (x.negative & ~x.zero))

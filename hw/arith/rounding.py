@@ -17,7 +17,7 @@ from warploom.hw.arith.floats import (
     SINGLE_NAN,
     Number,
 )
-from warploom.hw.arith.shifters import shift_right_sticky
+from warploom.hw.arith.shifters import normalise, shift_right_sticky
 from warploom.hw.parts.wires import wire
 
 
@@ -33,32 +33,37 @@ def rounds_up(rounding: ValueLike, negative: Value, bits: Value) -> Value:
     )
 
 
+def _top(value: Value, width: int) -> Value:
+    """The top `width` bits, of which the last is sticky."""
+    return Cat(value[: 1 - width].any(), value[1 - width :])
+
+
 def round_to_float(
     m: Module, x: Number, half: ValueLike = 0, rounding: ValueLike = Rounding.NEAREST_EVEN
 ) -> Value:
     """The register that holds `x` rounded to FP32, or to FP16 if `half`."""
-    zero = x.significand == 0
-    x = x.widened(max(0, 26 - len(x.significand))).normalised(m)
-    bits = wire(m, "bits", Cat(x.significand[:-25].any(), x.significand[-25:]))
+    significand = Cat(Const(0, max(0, 26 - len(x.significand))), x.significand)
+    bias = Mux(half, HALF_BIAS, SINGLE_BIAS) + (len(x.significand) - 2)
 
-    # How far the leading one is above that of the smallest normal number.
-    bias = Mux(half, HALF_BIAS, SINGLE_BIAS)
-    height = wire(m, "height", x.exponent + (len(x.significand) - 2) + bias)
-    subnormal = height < 0
-    places = (Mux(subnormal, -height, 0) + Mux(half, 13, 0)).as_unsigned()
-    kept = shift_right_sticky(m, bits, wire(m, "excess", places))
+    # How far the top bit is above the leading one of the smallest normal number. The significand
+    # moves left until it has its own leading one there, or has used up this room and is subnormal.
+    # With less than no room it moves right instead, so no path leads through both shifters.
+    room = wire(m, "room", x.exponent + bias)
+    raised, moves = normalise(m, significand, at_most=room[:9])
+    lowered = shift_right_sticky(m, _top(significand, 26), (-room).as_unsigned())
+    bits = wire(m, "bits", Mux(room < 0, lowered, _top(raised, 26)))
+    kept = wire(m, "kept", Mux(half, _top(bits, 13), bits))
 
     # Adding, not joining, lets the leading one and any carry from rounding raise the exponent.
-    exponent = wire(m, "exponent", Mux(subnormal, 0, height[:9]))
+    exponent = wire(m, "exponent", Mux((room < 0) | (significand == 0), 0, (room - moves)[:9]))
     up = rounds_up(rounding, x.negative, kept)
     size = wire(
         m, "size", Mux(half, exponent.shift_left(10), exponent.shift_left(23)) + kept[2:] + up
     )
 
+    overflows = Mux(half, size[15:].any() | size[10:15].all(), size[31:].any() | size[23:31].all())
     infinity = Mux(half, HALF_INFINITY, SINGLE_INFINITY)
     limit = infinity - ~(x.infinite | rounds_up(rounding, x.negative, Const(0b111)))
-    size = wire(
-        m, "bounded", Mux(x.infinite | (~zero & (size >= infinity)), limit, Mux(zero, 0, size))
-    )
+    size = wire(m, "bounded", Mux(x.infinite | overflows, limit, size))
     as_half = Cat(Mux(x.nan, HALF_NAN, Cat(size[:15], x.negative)), HALF_BOX)
     return Mux(half, as_half, Mux(x.nan, SINGLE_NAN, Cat(size[:31], x.negative)))
