@@ -46,7 +46,7 @@ verilog: $(INSTALLED)
 	@$(WARPLOOM) verilog --config "$(CONFIG)" --out build/verilog
 
 fpga: $(INSTALLED)
-	@$(WARPLOOM) fpga --out build/fpga $(ARGS)
+	@$(WARPLOOM) fpga $(if $(filter-out default,$(CONFIG)),--config "$(CONFIG)") --out build/fpga $(ARGS)
 
 bench: $(INSTALLED)
 	@mkdir -p build

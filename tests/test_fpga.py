@@ -3,13 +3,16 @@
 import os
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import warploom as wl
 from warploom.runtime.serial_port import SerialPort
+from warploom.sim.emitter import Style
 from warploom.sim.fpga import fpga_design, simulated_fpga
+from warploom.sim.verilog import convert
 from warploom.tools.signoff import fpga
 from warploom.tools.signoff.part import Run
 
@@ -53,6 +56,16 @@ def tangle(gpu):
 
 def test_the_quick_slice_passes(tmp_path):
     assert fpga.check(Run(folder=tmp_path, quick=True)).problems == []
+
+
+def test_the_command_writes_a_bitstream_only_if_it_is_fast_enough(warploom, monkeypatch):
+    uart = convert(fpga._Echo(), "top", Style.EXPORT)
+    monkeypatch.setattr("warploom.sim.fpga.fpga_design", lambda *_: uart)
+    assert warploom("fpga --out fast")[0] == 0
+    assert b"LFE5U-85F" in Path("fast/warploom.bit").read_bytes()
+    monkeypatch.setattr("warploom.tools.bitstream.MHZ", 5000)
+    status, _, err = warploom("fpga --out slow --seed 1")
+    assert (status, "is below 5000" in err, os.listdir("slow")) == (1, True, [])
 
 
 def test_a_fault_and_then_divergence_shuffles_and_atomics(line):

@@ -50,6 +50,9 @@ def folder(tmp_path_factory):
     (folder / "billion.rle").write_text("x = 1000000000, y = 1000000000\no!")
     (folder / "runs.rle").write_text("1000000000o1000000000$o!")
     (folder / "torus.rle").write_text("x = 1, y = 1, rule = B3/S23:T1000000000\no!")
+    (folder / "late.rle").write_text("bo" * 2**22 + "1000$o!")
+    (folder / "tall.cells").write_text("O\n" * 2**22)
+    (folder / "wide.cells").write_text("O" * 2**20 + "\nO" * 2**19)
     npy(folder / "lying.npy", (10**9, 10**9), 64)
     npy(folder / "vast.npy", (2**16, 2**15), 2**31)
     npy(folder / "board.npy", (2**15, 2**14), 2**29)
@@ -89,6 +92,9 @@ def refusal(arguments, folder):
         ("sim life --pattern billion.rle", "limit is 268,435,456 cells"),
         ("sim life --pattern runs.rle", "limit is 268,435,456 cells"),
         ("sim life --pattern torus.rle", "limit is 268,435,456 cells"),
+        ("sim life --pattern late.rle", "limit is 268,435,456 cells"),
+        ("sim life --pattern wide.cells", "limit is 268,435,456 cells"),
+        ("sim life --pattern tall.cells", "lines than the limit of 1,048,576"),
         ("sim life --pattern board.npy", "limit is 268,435,456"),
         ("sim life --pattern vast", "limit of 64 MiB"),
         ("sim life --pattern /dev/zero", "limit of 64 MiB"),

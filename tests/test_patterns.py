@@ -1,5 +1,7 @@
 """Life patterns load as people save them, and nothing is misread."""
 
+from itertools import groupby
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -43,6 +45,13 @@ def test_empty_rows_are_kept(text):
     assert parse_pattern(text).cells.tolist() == [[1, 0], [0, 0], [0, 0], [0, 1]]
 
 
+def test_a_long_pattern_is_read_whole(rng):
+    cells = (rng.random((500, 700)) < rng.random((500, 1))).astype(np.uint8)
+    runs = ([(len([*run]), "bo"[live]) for live, run in groupby(row)] for row in cells)
+    body = "$".join("".join(f"{n if n > 1 else ''}{cell}" for n, cell in row) for row in runs)
+    assert (parse_pattern(f"x = 700, y = 500\n{body}!").cells == cells).all()
+
+
 def test_a_count_may_be_wrapped_between_its_digits():
     assert parse_pattern("x = 12, y = 1\n1\n2o!").cells.tolist() == [[1] * 12]
 
@@ -64,6 +73,7 @@ def test_a_count_may_be_wrapped_between_its_digits():
         (f"x = 3\n{BODY}", "line 1 is not a header"),
         ("x = 1000000000, y = 1000000000\no!", "the limit is"),
         ("999999999o999999999$o!", "the limit is"),
+        ("9" * 30 + "o!", "is too large"),
         (".O.\n.?.", "line 2 has '?'"),
         ("#Life 1.06\n0 0", "only RLE"),
         ("#C nothing\n", "no pattern"),

@@ -52,6 +52,7 @@ def crash(_findings):
         (lambda found: found.figure("share", "94%", "95%", met=False), "95% (missed)"),
         (lambda found: found.failures.append("lane 3 differs"), "lane 3 differs"),
         (lambda found: found.figures.clear(), "| `judges` | FAIL"),
+        (lambda _: {}["key"], "crashed with KeyError('key')"),
         (crash, r"it \<b>broke\</b> \| twice"),
     ],
 )
@@ -70,6 +71,21 @@ def test_neither_a_slice_nor_a_result_of_other_sources_counts(warploom, parts):
     kept.write_text(kept.read_text().replace('"sources": "', '"sources": "0'))
     status, out, _ = warploom("signoff power --report")
     assert (status, "STALE" in out) == (1, True)
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:50], lambda t: t.replace("power", "fpga")])
+def test_a_damaged_result_is_named_and_made_anew(warploom, parts, damage):
+    warploom("signoff power")
+    kept = Path("build/signoff/power.json")
+    kept.write_text(damage(kept.read_text()))
+    status, out, err = warploom("signoff power --report")
+    assert (status, "DAMAGED" in out, str(kept) in err) == (1, True, True)
+    assert warploom("signoff")[0] == 0
+
+
+def test_a_record_that_cannot_be_read_is_refused_before_any_part_runs(warploom, parts):
+    status, _, err = warploom("signoff --bench-record none.json")
+    assert (status, parts.ran, "none.json" in err) == (1, [], True)
 
 
 def test_an_unknown_part_is_refused_before_any_runs(warploom, parts):

@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 from warploom.arch.config import PRESETS
+from warploom.arch.errors import InputError
 from warploom.tools.bench.record import Record
 from warploom.tools.signoff import performance, power
+from warploom.tools.signoff.mutations.sites import Site
+from warploom.tools.signoff.mutations.trial import ladder
 from warploom.tools.signoff.part import Run
 from warploom.tools.signoff.power import model
 
@@ -42,6 +45,17 @@ def test_a_slower_or_stale_record_fails(tmp_path):
     stale, slower = performance.check(Run(folder=tmp_path, quick=True, bench_record=path)).problems
     assert "not a fresh record" in stale
     assert "slower than the last record" in slower
+
+
+def test_the_last_record_is_not_held_against_itself(tmp_path):
+    with pytest.raises(InputError, match="against itself"):
+        performance.check(Run(folder=tmp_path, bench_record=RECORDS / "default.json"))
+
+
+def test_every_file_of_the_hardware_has_a_whole_ladder_of_tests():
+    root = RECORDS.parent
+    files = [path.relative_to(root).as_posix() for path in root.glob("hw/**/*.py")]
+    assert len({len(ladder(root, Site(file, 1, "a & b", "& as |", 0))) for file in files}) == 1
 
 
 def test_a_gap_is_put_down_to_the_right_unit():

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cocotb
 import pytest
@@ -60,6 +61,18 @@ def test_an_interrupted_build_is_not_used(made):
     with pytest.raises(KeyboardInterrupt):
         cached("entry", interrupted)
     assert (made() / "program").read_text() == "whole"
+
+
+def test_the_log_that_an_error_names_is_kept_until_the_next_build(made):
+    def failing(folder):
+        (folder / "tool.log").write_text("the cause")
+        raise SimulatorError(f"it failed; see {folder / 'tool.log'}")
+
+    with pytest.raises(SimulatorError) as caught:
+        cached("entry", failing)
+    log = Path(str(caught.value).partition("see ")[2])
+    assert log.read_text() == "the cause"
+    assert ((made() / "program").read_text(), log.exists()) == ("whole", False)
 
 
 def test_a_failing_command_ends_the_others(tmp_path):

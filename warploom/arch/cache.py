@@ -2,13 +2,13 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from warploom.arch.errors import Error
-
-_SOURCES = (".py", ".v", ".cpp", ".h", ".c", ".cu", ".cuh", ".ld", ".toml")
 
 
 def cache_folder(name: str) -> Path:
@@ -25,11 +25,19 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
-def files_hash(*roots: Path) -> str:
-    """Of the source files that are, or lie in, ``roots``. It does not change when they move."""
+def _files(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for entry in sorted(path.iterdir()) if path.is_dir() else []:
+        linked_folder = entry.is_symlink() and entry.is_dir()
+        if not entry.name.startswith((".", "__pycache__")) and not linked_folder:
+            yield from _files(entry)
+
+
+def files_hash(*roots: Path, skip: str = "") -> str:
+    """Of the files that are, or lie in, ``roots``, but for names that match ``skip``."""
     sha = hashlib.sha256()
     for root in roots:
-        for file in sorted([root, *root.rglob("*")]):
-            if file.suffix in _SOURCES and not file.name.startswith(".") and file.is_file():
-                sha.update(f"{file.relative_to(root)}\0".encode() + file.read_bytes())
+        for file in (file for file in _files(root) if not fnmatch(file.name, skip)):
+            sha.update(os.fsencode(str(file).removeprefix(str(root)) + "\0") + file.read_bytes())
     return sha.hexdigest()

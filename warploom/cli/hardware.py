@@ -35,6 +35,7 @@ def verilog(
 def fpga(
     config: ConfigOption = "fpga",
     out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("fpga"),
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="For the placement.")] = 1,
 ) -> None:
     """Place and route a whole GPU for an ECP5-85F. It takes long."""
     from warploom.sim.fpga import fpga_design
@@ -43,10 +44,13 @@ def fpga(
     chosen = Config.load(config)
     out.mkdir(parents=True, exist_ok=True)
     with showing_progress() as progress:
-        routed = place_and_route(fpga_design(chosen, progress), progress=progress)
+        routed = place_and_route(fpga_design(chosen, progress), seed, progress)
     print_table(["", ">used", ">of"], [[n, *map(str, c)] for n, c in routed.resources.items()])
     if routed.mhz < MHZ:
-        raise SimulatorError(f"{routed.mhz:.1f} MHz is below {MHZ:g}; see {routed.folder}")
+        raise SimulatorError(
+            f"{routed.mhz:.1f} MHz is below {MHZ:g}, but another --seed may reach it;"
+            f" see {routed.folder}"
+        )
     for name in FILES:
         shutil.copyfile(routed.folder / name, out / name)
     note(f"wrote {out}: it runs at up to {routed.mhz:.1f} MHz")

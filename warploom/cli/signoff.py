@@ -27,20 +27,22 @@ def signoff(
 ) -> None:
     """Gather the evidence that the hardware is right into one report. It takes hours."""
     from warploom.files.saving import replacing_text
+    from warploom.tools.bench.record import Record
     from warploom.tools.signoff.part import Run
     from warploom.tools.signoff.report import Report
-    from warploom.tools.signoff.result import sources_hash
-    from warploom.tools.signoff.runner import PARTS, check_names, run_part
+    from warploom.tools.signoff.runner import PARTS, check_names, present_sources, run_part
 
     if show_list:
         print_table(["part", "evidence"], PARTS.items())
         return
     check_names(parts or [])
+    if bench_record:  # Now, and not hours later.
+        Record.load(bench_record)
     if only_report and not out.is_dir():
         raise InputError(f"there are no results to report: {out} is not a folder")
     folder = out / "quick" if quick else out  # A slice never takes the place of hours of work.
     folder.mkdir(parents=True, exist_ok=True)
-    sources, kept, chosen = sources_hash(), Report.load(folder), parts or list(PARTS)
+    sources, kept, chosen = present_sources(), Report.load(folder), parts or list(PARTS)
 
     with showing_progress() as progress:
         for name in [] if only_report else chosen:
@@ -64,6 +66,8 @@ def signoff(
     rows = []
     for name, verdict in verdicts.items():
         rows.append([name, "", "", "", verdict])
+        if name in report.damaged:
+            note(f"{report.damaged[name]}; `warploom signoff {name}` makes it anew")
         if result := report.results[name]:
             found = result.findings
             rows += [["", f.name, f.value, f.target, "missed" * (not f.met)] for f in found.figures]

@@ -1,6 +1,7 @@
 """Life patterns: RLE, plain text (``.cells``) and ``.npy`` boards."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from warploom.files.arrays import is_array, read_array
 from warploom.files.text import decode, read_at_most
 
 MAX_CELLS = 1 << 28
-MAX_FILE_BYTES = 64 << 20
+MAX_FILE_BYTES, MAX_LINES = 64 << 20, 1 << 20
 _MARGIN, _SMALLEST_BOARD = 16, 64
 
 _HEADER = re.compile(r"x\s*=\s*(\d+)\s*,?\s*y\s*=\s*(\d+)\s*,?\s*(?:rule\s*=\s*(.*?))?[\s,]*", re.I)
 _RULES = [r"b(?P<b>\d*)[/_]?s(?P<s>\d*)", r"s(?P<s>\d*)[/_]?b(?P<b>\d*)", r"(?P<s>\d*)/(?P<b>\d*)"]
 _RULE_NAMES = ("life", "conway", "conway'slife", "conwaylife", "")
+_SPACES = bytes(range(ord(" ") + 1))
 
 Size = tuple[int, int]
 
@@ -65,14 +67,15 @@ def read_pattern(path: Path) -> Pattern:
 
 def parse_pattern(text: str) -> Pattern:
     """Parse RLE or plain text."""
+    if text.count("\n") + text.count("\r") - text.count("\r\n") > MAX_LINES:
+        raise InputError(f"it has more lines than the limit of {MAX_LINES:,}")
     lines = [line.rstrip() for line in re.split(r"\r\n|\r|\n", text.rstrip("\x1a"))]
     if re.match(r"\s*(#Life 1\.0|\[M2\]|#MCell)", text):
         raise InputError("only RLE and .cells are read; Golly can save this pattern as RLE")
-    content = [line.strip() for line in lines if line.strip()[:1] not in ("", "#", "!")]
-    if not content:
+    first = next((line for line in lines if line.strip()[:1] not in ("", "#", "!")), None)
+    if first is None:
         raise InputError("it holds no pattern")
-    is_rle = re.search(r"[=$!\db]", content[0])
-    return _parse_rle(lines) if is_rle else _parse_cells(lines)
+    return _parse_rle(lines) if re.search(r"[=$!\db]", first) else _parse_cells(lines)
 
 
 def _check_rule(text: str) -> Size | None:
@@ -90,10 +93,9 @@ def _check_rule(text: str) -> Size | None:
     return (int(torus[1]), int(torus[2] or torus[1])) if torus else None
 
 
-def _number(digits: str) -> int:
-    if len(digits) > 18:
-        raise InputError(f"the number {digits[:18]}... is too large")
-    return int(digits)
+def _check_numbers(text: str) -> None:
+    if long := re.search(r"\d{13}", text):
+        raise InputError(f"the number {long[0]}... is too large")
 
 
 def _parse_rle(lines: list[str]) -> Pattern:
@@ -109,17 +111,37 @@ def _parse_rle(lines: list[str]) -> Pattern:
                 raise InputError(
                     f"line {number} is not a header like 'x = 3, y = 3, rule = B3/S23'"
                 )
-            size = _number(header[1]), _number(header[2])
+            _check_numbers(f"{header[1]} {header[2]}")
+            size = int(header[1]), int(header[2])
             check_size(*size, "the pattern")
             torus = _check_rule(header[3] or "") or torus
         else:
             data, end, _ = line.partition("!")
             if stray := re.search(r"[^0-9\sbo.A$OB]", data):
                 raise InputError(f"line {number} has {stray[0]!r}, which is no cell of Life")
-            body.append(data)
+            body.append(data.encode("ascii", "ignore").translate(None, _SPACES))
             if end:
-                return Pattern(_expand(re.sub(r"\s", "", "".join(body)), size), torus)
+                return Pattern(_expand(b"".join(body).decode(), size), torus)
     raise InputError("the pattern has no closing '!': the file may be cut short")
+
+
+def _live_runs(body: str) -> Iterator[NDArray[np.int64]]:
+    """Rows, first columns and end columns, a piece at a time: a file may have millions of runs."""
+    row = column = 0
+    for piece in re.finditer(r".{0,65535}\D", body):
+        text = np.frombuffer(piece[0].encode(), np.uint8)
+        is_digit = (text >= ord("0")) & (text <= ord("9"))
+        digits, symbols = np.flatnonzero(is_digit), np.flatnonzero(~is_digit)
+        owners, counts = np.searchsorted(symbols, digits), np.ones(len(symbols), np.int64)
+        counts[owners] = 0
+        np.add.at(counts, owners, (text[digits] - ord("0")) * 10 ** (symbols[owners] - digits - 1))
+
+        breaks = text[symbols] == ord("$")
+        rows, ends = row + np.cumsum(counts * breaks), column + np.cumsum(counts * ~breaks)
+        ends -= np.maximum.accumulate(ends * breaks)
+        row, column = rows[-1], ends[-1]
+        live = np.isin(text[symbols], tuple(b"oOA")) & (counts > 0)
+        yield np.stack([rows, ends - counts, ends])[:, live]
 
 
 def _expand(body: str, size: Size | None) -> NDArray[np.uint8]:
@@ -127,31 +149,26 @@ def _expand(body: str, size: Size | None) -> NDArray[np.uint8]:
         raise InputError("it has cells in state B, and Life has two states")
     if body[-1:].isdigit():
         raise InputError("a count stands before '!', with no cell to repeat")
-    runs, row, column, width, height = [], 0, 0, 0, 0
-    for token in re.finditer(r"(\d*)(\D)", body):
-        count = _number(token[1] or "1")
-        if token[2] == "$":
-            row, column = row + count, 0
-            continue
-        if token[2] in "oOA" and count:
-            runs.append((row, column, count))
-            width, height = max(width, column + count), row + 1
-        column += count
+    _check_numbers(body)
+    width = height = 0
+    for rows, _, ends in _live_runs(body):
+        width, height = int(ends.max(initial=width)), int((rows + 1).max(initial=height))
+        check_size(width, height, "the pattern")
     if size and size != (0, 0):  # 0 by 0 is how people say that they have not counted.
         if width > size[0] or height > size[1]:
             raise InputError(
                 f"its cells cover {width}x{height}, and its header says {size[0]}x{size[1]}"
             )
         width, height = size
-    check_size(width, height, "the pattern")
-    cells = np.zeros((height, width), np.uint8)
-    for row, column, count in runs:
-        cells[row, column : column + count] = 1
-    return cells
+    changes = np.zeros(height * width + 1, np.uint8)
+    for rows, starts, ends in _live_runs(body):
+        changes[rows * width + starts] ^= 1
+        changes[rows * width + ends] ^= 1
+    return np.bitwise_xor.accumulate(changes, out=changes)[:-1].reshape(height, width)
 
 
 def _parse_cells(lines: list[str]) -> Pattern:
-    rows, torus = [], None
+    rows, torus, width = [], None, 0
     for number, line in enumerate(lines, 1):
         if line.lstrip().startswith(("!", "#")):
             if rule := re.fullmatch(r"\s*(?:!\s*rule\s*[:=]|#r\s)\s*(.*)", line, re.I):
@@ -162,10 +179,10 @@ def _parse_cells(lines: list[str]) -> Pattern:
             raise InputError(f"line {number} mixes spaces and dots; cells are '.' and 'O'")
         elif line or rows:  # An empty line within the pattern is a row of dead cells.
             rows.append(line)
+            width = max(width, len(line))
+            check_size(width, len(rows) * bool(line), "the pattern")
     while not rows[-1]:
         rows.pop()
-    width = max(map(len, rows))
-    check_size(width, len(rows), "the pattern")
     cells = np.zeros((len(rows), width), np.uint8)
     for n, row in enumerate(rows):
         cells[n, : len(row)] = ~np.isin(np.frombuffer(row.encode(), np.uint8), tuple(b". "))

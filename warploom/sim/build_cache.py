@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import shutil
 import time
 import zlib
@@ -47,6 +48,7 @@ def cached(name: str, make: Callable[[Path], None], progress: Progress = quiet) 
     """The cache's folder ``name``. If it is missing or damaged, ``make`` fills an empty one."""
     root = cache_folder("builds")
     folder, draft, lock = root / name, root / f"{name}.draft", FileLock(root / f"{name}.lock")
+    failed = root / f"{name}.failed"
     try:
         lock.acquire(timeout=1)
     except Timeout:
@@ -54,7 +56,7 @@ def cached(name: str, make: Callable[[Path], None], progress: Progress = quiet) 
         lock.acquire()
     try:
         if not _intact(folder):
-            for stale in (folder, draft):
+            for stale in (folder, draft, failed):
                 shutil.rmtree(stale, ignore_errors=True)
             draft.mkdir()
             make(draft)
@@ -64,6 +66,13 @@ def cached(name: str, make: Callable[[Path], None], progress: Progress = quiet) 
         (folder / _MANIFEST).touch()
     except OSError as error:
         raise SimulatorError(f"cannot build in {root}: {error.strerror or error}") from None
+    except SimulatorError as error:
+        if str(draft) not in str(error):
+            raise
+        with contextlib.suppress(OSError):  # The message names a log, which must outlive the draft.
+            for log in list(draft.rglob("*.log")):
+                os.renames(log, failed / log.relative_to(draft))
+        raise SimulatorError(str(error).replace(str(draft), str(failed))) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)  # After a failure: the disk may need the room.
         lock.release()

@@ -22,7 +22,8 @@ def _limits() -> list[list[str]]:
         ],
         [
             "Life pattern",
-            f"{patterns.MAX_CELLS:,} cells, in {patterns.MAX_FILE_BYTES >> 20} MiB of text",
+            f"{patterns.MAX_CELLS:,} cells, in {patterns.MAX_FILE_BYTES >> 20} MiB"
+            f" and {patterns.MAX_LINES:,} lines of text",
         ],
         ["`.npy` file", f"{arrays.MAX_NUMBERS:,} numbers"],
         ["source file, debugger script", f"{text.MAX_TEXT_BYTES >> 20} MiB"],
@@ -32,7 +33,7 @@ def _limits() -> list[list[str]]:
 
 
 def check(run: Run) -> Findings:
-    """The slice is all of it. No refusal is timed: it comes before the file is read."""
+    """The slice is all of it."""
     findings = Findings()
     counts = run_counting(run, ["tests/test_limits.py"], findings)
     megabytes = [int(n) for name in counts for n in re.findall(r"in (\d+) MB", name)]

@@ -1,9 +1,11 @@
 """The benchmark matrix against its last record, and the cause of each gap to peak."""
 
+from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
 
 from warploom.arch.config import PRESETS, Config
-from warploom.arch.counters import ISSUE_SLOTS
+from warploom.arch.errors import InputError
 from warploom.tools.bench import suites, tables
 from warploom.tools.bench.measure import measure_all
 from warploom.tools.bench.record import Record, Result, compare
@@ -13,7 +15,6 @@ TOLERANCE = 0.01
 
 _SPOT_CHECKS, _QUICK_POINTS = 3, 4
 _STALLS = {
-    "issued": "the cores issue other work",
     "stall_passes": "registers are being read",
     "stall_unit": "a unit's queue is full",
     "stall_memory": "warps wait for memory",
@@ -28,46 +29,67 @@ _STALLS = {
 def gap(result: Result, config: Config) -> tuple[str, float, float, str]:
     """What sets the peak; the shares of time it does other work, or none; and the main stall."""
     counters = result.counters
-    slots = {counter.name: counters[counter.name] for counter in ISSUE_SLOTS}
     if result.unit == "bytes":
         name, busy = "DRAM", (counters["dram_reads"] + counters["dram_writes"]) / result.cycles
     elif result.peak == config.macs_per_cycle:
         name, busy = "array", counters["array_cycles"] / config.cores / result.cycles
     else:
-        name, busy = "lanes", slots.pop("issued") / config.cores / result.cycles
-    return name, max(busy - result.share, 0), 1 - busy, _STALLS[max(slots, key=slots.__getitem__)]
+        name, busy = "lanes", counters["issued"] / config.cores / result.cycles
+    return (
+        name,
+        max(busy - result.share, 0),
+        1 - busy,
+        _STALLS[max(_STALLS, key=counters.__getitem__)],
+    )
 
 
-def _fresh_record(run: Run, points: list[suites.Point], findings: Findings) -> Record:
+def _measured(run: Run, points: list[suites.Point]) -> Record:
+    """The run's own record, which it goes on with if it was interrupted."""
+    config, path = PRESETS["default"], run.folder / "bench.json"
+    partial = path.with_suffix(".partial.json")
+    record = Record.load(partial) if partial.exists() else Record.begin(config)
+    try:
+        measure_all(
+            config, [p for p in points if p.key not in record.results], record, run.progress
+        )
+    finally:
+        record.save(partial)
+    partial.replace(path)
+    return record
+
+
+def _given(run: Run, path: Path, points: list[suites.Point], findings: Findings) -> Record:
     """A record that was given is believed if its cheapest points still take the same cycles."""
     config = PRESETS["default"]
-    measured = Record.begin(config)
-    if run.bench_record is None:
-        measure_all(config, points, measured, run.progress)
-        measured.save(run.folder / "bench.json")
-        return measured
-    given = Record.load(run.bench_record)
+    given, measured = Record.load(path), Record.begin(config)
     known = [point for point in points if point.key in given.results and not point.change]
     cheapest = sorted(known, key=lambda point: given.results[point.key].cycles)[:_SPOT_CHECKS]
     measure_all(config, cheapest, measured, run.progress)
     changed = any(given.results[key].cycles != now.cycles for key, now in measured.results.items())
     if changed or not known or asdict(Config.from_fields(given.config)) != asdict(config):
-        findings.failures.append(f"{run.bench_record} is not a fresh record of `default`")
+        findings.failures.append(f"{path} is not a fresh record of `default`")
+    findings.figure("points of a given record that were measured again", len(measured.results))
     return given
 
 
 def check(run: Run) -> Findings:
     """The quick slice has a few small cases. Wall-clock figures are left to ``warploom bench``."""
     findings, config = Findings(), PRESETS["default"]
-    last = Record.load(checkout() / "benchmarks" / ("small.json" if run.quick else "default.json"))
+    recorded = checkout() / "benchmarks" / ("small.json" if run.quick else "default.json")
+    if run.bench_record and run.bench_record.resolve() == recorded.resolve():
+        raise InputError(f"{recorded} is the last record, and cannot be held against itself")
+    last = Record.load(recorded)
     points = suites.select(["small"] if run.quick else suites.EVERYTHING, None)
     if run.quick:
         points = [point for point in points if last.results[point.key].peak][:_QUICK_POINTS]
-    fresh = _fresh_record(run, points, findings)
+    given = run.bench_record
+    fresh = _given(run, given, points, findings) if given else _measured(run, points)
 
     wanted = [point.key for point in points if point.key not in fresh.skipped]
     present = sum(key in fresh.results for key in wanted)
     findings.figure("points measured", present, f"{len(wanted)}", met=present == len(wanted))
+    for reason, count in Counter(fresh.skipped.values()).items():
+        findings.figure("points skipped", f"{count}: {reason}")
     growth = compare(last, fresh)
     moved = {key: change for key, change in growth.items() if abs(change) > TOLERANCE}
     slower = sum(change > 0 for change in moved.values())
@@ -80,6 +102,7 @@ def check(run: Run) -> Findings:
     if goals := tables.goals(fresh)[1]:
         met = sum(row[-1] == "met" for row in goals)
         findings.figure("goals met", met, f"{len(goals)}", met=met == len(goals))
+        findings.figure("goals not judged: wall-clock, or skipped", len(tables.GOALS) - len(goals))
 
     rows = []
     for point in points:
@@ -88,6 +111,6 @@ def check(run: Run) -> Findings:
             rows.append(
                 [point.key, name, *(f"{x:.0%}" for x in (result.share, other, idle)), stall]
             )
-    header = ["benchmark", "peak of", ">useful", ">other work", ">idle", "most cycles of the cores"]
+    header = ["benchmark", "peak of", ">useful", ">other work", ">idle", "the cores' main stall"]
     findings.table("gaps", header, rows)
     return findings

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from warploom.arch.errors import InputError
 from warploom.files.markdown import markdown_table
 from warploom.tools.signoff.result import Result
 from warploom.tools.signoff.runner import PARTS
+
+Sources = dict[str, str] | None
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -23,26 +26,33 @@ def _as_text(cell: str) -> str:
 
 @dataclass(frozen=True)
 class Report:
-    """The result of each part, or None."""
+    """The result of each part, or None. ``damaged`` says why a part's file could not be read."""
 
     results: dict[str, Result | None]
+    damaged: dict[str, str]
 
     @staticmethod
     def load(folder: Path) -> "Report":
         """Put together what separate runs have kept in a folder."""
-        return Report({name: Result.load(folder, name) for name in PARTS})
+        report = Report(dict.fromkeys(PARTS), {})
+        for name in PARTS:
+            try:
+                report.results[name] = Result.load(folder, name)
+            except InputError as error:
+                report.damaged[name] = str(error)
+        return report
 
-    def verdict(self, name: str, sources: str | None = None, *, quick: bool = False) -> str:
+    def verdict(self, name: str, sources: Sources = None, *, quick: bool = False) -> str:
         """``PASS``, or why not. With ``sources``, a result from other ones does not count."""
         if (result := self.results[name]) is None:
-            return "MISSING"
-        if sources not in (None, result.sources):
+            return "DAMAGED" if name in self.damaged else "MISSING"
+        if sources and sources[name] != result.sources:
             return "STALE"
         if result.findings.problems:
             return "FAIL"
         return "ONLY QUICK" if result.quick and not quick else "PASS"
 
-    def summary(self, sources: str | None = None, *, quick: bool = False) -> str:
+    def summary(self, sources: Sources = None, *, quick: bool = False) -> str:
         """A row for each part."""
         rows = [
             [f"`{name}`", self.verdict(name, sources, quick=quick)]
@@ -62,7 +72,7 @@ class Report:
     def figures(self, name: str) -> str:
         """The figures of a part, and its failures."""
         if (result := self.results[name]) is None:
-            return "This part has not been run.\n"
+            return _as_text(self.damaged.get(name, "This part has not been run.")) + "\n"
         found = result.findings
         rows = [[f.name, f.value, f.target + " (missed)" * (not f.met)] for f in found.figures]
         rows += [["failure", text, "none"] for text in found.failures]
@@ -78,7 +88,7 @@ class Report:
         table = result.findings.tables[detail]
         return _table(table.header, table.rows)
 
-    def markdown(self, sources: str, *, quick: bool) -> str:
+    def markdown(self, sources: Sources, *, quick: bool) -> str:
         """The whole report."""
         title = "# Sign-off, the quick slice\n" if quick else "# Sign-off\n"
         parts = [title, self.summary(sources, quick=quick), f"Tools: {self.tools()}"]

@@ -7,6 +7,7 @@ from importlib import metadata, resources
 from pathlib import Path
 
 from warploom.arch.cache import files_hash
+from warploom.arch.errors import InputError
 from warploom.files.documents import read_document, validated
 from warploom.files.saving import replacing_text
 from warploom.sim import toolchain
@@ -37,14 +38,18 @@ class Result:
         path = folder / f"{part}.json"
         if not path.exists():
             return None
-        return validated(Result, read_document(path, FORMAT, VERSION), path)
+        result = validated(Result, read_document(path, FORMAT, VERSION), path)
+        if result.part != part:
+            raise InputError(f"{path} holds the result of {result.part}")
+        return result
 
 
-def sources_hash() -> str:
-    """Changes with any source of the package or its tests."""
-    parts = ("", ".hw", ".refmodels", ".tb")
+def sources_hash(*, with_tests: bool, skip: str = "") -> str:
+    """Changes with the package and the versions that it is locked to, and maybe with its tests."""
+    parts = ["", ".hw", ".refmodels", *[".tb"] * with_tests]
     roots = [Path(str(resources.files(f"warploom{part}"))) for part in parts]
-    return files_hash(*roots, ROOT / "tests")[:12]
+    roots += [ROOT / "requirements.lock", *[ROOT / "tests"] * with_tests]
+    return files_hash(*roots, skip=skip)[:12]
 
 
 def common_tools() -> dict[str, str]:

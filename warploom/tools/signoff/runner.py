@@ -1,6 +1,7 @@
 """The parts of the sign-off, and running one."""
 
 import importlib
+import traceback
 from dataclasses import replace
 
 from filelock import FileLock, Timeout
@@ -23,6 +24,13 @@ PARTS = {
     "limits": "Limits and healing",
     "performance": "Performance",
 }
+_RUN_TESTS = ("judges", "coverage", "mutations", "stability", "limits")
+
+
+def present_sources() -> dict[str, str]:
+    """For each part, the hash of all that its result depends on."""
+    hashes = {tests: sources_hash(with_tests=tests) for tests in (False, True)}
+    return {name: hashes[name in _RUN_TESTS] for name in PARTS}
 
 
 def check_names(names: list[str]) -> None:
@@ -33,7 +41,7 @@ def check_names(names: list[str]) -> None:
 
 def run_part(name: str, run: Run) -> Result:
     """Run a part, and keep its result in ``run.folder``. An error that it meets is its failure."""
-    sources = sources_hash()
+    sources = present_sources()[name]
     own = run.folder / "work" / f"{name}-{sources}-{run.seed}{'-quick' * run.quick}"
     own.mkdir(parents=True, exist_ok=True)
     try:
@@ -54,3 +62,6 @@ def _check(name: str, run: Run) -> Findings:
         return Findings(failures=[f"{error.name} is not installed: use `make signoff` in a clone"])
     except Error as error:
         return Findings(failures=[str(error)])
+    except Exception as error:  # The parts after it, and the report, are still worth their hours.
+        (path := run.folder / "traceback.txt").write_text(traceback.format_exc())
+        return Findings(failures=[f"the part crashed with {error!r}; see {path}"])

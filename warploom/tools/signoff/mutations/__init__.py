@@ -5,16 +5,16 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from warploom.sim import chip_build
 from warploom.tools.signoff.mutations.sites import Site, draw, live_sites, write_copy
-from warploom.tools.signoff.mutations.trial import Trial, block_tests, ladder
+from warploom.tools.signoff.mutations.trial import HUNG, Trial, block_tests, ladder
 from warploom.tools.signoff.part import Findings, Run, checkout
+from warploom.tools.signoff.result import sources_hash
 
 MUTANTS, SHARE = 200, 0.95
 
 #: The slice has few mutants, of one block, and only that block's test.
 _QUICK_MUTANTS, _QUICK_SHARE, _QUICK_FILE = 4, 0.5, "hw/parts/queue.py"
-_EXPLANATIONS = Path(__file__).with_name("survivors.toml")
+_EXPLANATIONS = Path("benchmarks/signoff/survivors.toml")
 _LONGEST_TEXT = 70
 
 
@@ -30,8 +30,8 @@ def check(run: Run) -> Findings:
     sites = [s for s in live_sites(root, copy) if s.file == _QUICK_FILE or not run.quick]
     mutants = draw(sites, _QUICK_MUTANTS if run.quick else MUTANTS, run.seed)
     write_copy(root, copy, mutants)
-    # Beside the run's folder, so that a test that is added later is tried on the survivors alone.
-    kept = run.folder.with_name(f"mutants-{chip_build.sources_hash()[:12]}.json")
+    # Beside the run's folder, so that after an edit to a test only that test is tried again.
+    kept = run.folder.with_name(f"mutants-{sources_hash(with_tests=True, skip='test_*.py')}.json")
     with closing(Trial(copy, mutants, kept, run.progress)) as trial:
         catchers = trial.catchers(
             {s: block_tests(root, s)[:1] if run.quick else ladder(root, s) for s in mutants}
@@ -43,16 +43,17 @@ def check(run: Run) -> Findings:
     findings.figure("mutants", f"{len(mutants)}, in {len({site.file for site in mutants})} files")
     met = caught >= share * len(mutants)
     findings.figure("caught", f"{caught} ({caught / len(mutants):.1%})", f"{share:.0%}", met=met)
-    why = tomllib.loads(_EXPLANATIONS.read_text("utf-8"))
+    findings.figure("of those, by a hang", sum(how == HUNG for _, how in catchers.values()))
+    why = tomllib.loads((root / _EXPLANATIONS).read_text("utf-8"))
     for site in [] if run.quick else [site for site in survivors if site.name not in why]:
         findings.failures.append(
             f"mutant {site.name} ({site.file}:{site.line}, {site.kind}) needs a test, or its line"
-            f" in {_EXPLANATIONS.name}"
+            f" in {_EXPLANATIONS}"
         )
     rows = [[*_shown(site), why.get(site.name, "")] for site in survivors]
     findings.table("survivors", ["file", "expression", "mutation", "why no test fails"], rows)
-    firsts = Counter(catchers.values()).most_common()
+    firsts = Counter(test for test, _ in catchers.values()).most_common()
     findings.table("catchers", ["first test to fail", ">mutants"], firsts)
-    rows = [[site.name, *_shown(site), catchers.get(site, "none")] for site in mutants]
+    rows = [[site.name, *_shown(site), " ".join(catchers.get(site, ["none"]))] for site in mutants]
     findings.table("mutants", ["name", "file", "expression", "mutation", "caught by"], rows)
     return findings

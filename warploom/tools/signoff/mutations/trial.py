@@ -29,7 +29,9 @@ _ON_THE_CHIP: list[Test] = [
 ]
 _LAST: list[Test] = [("tests/test_bench.py", "recorded_cycles")]
 _GROUP = 8  # Late in the ladder few are caught, so several are tried at once.
-_TESTS_FAILED, _BUILD_SECONDS = 1, 40
+_BUILD_SECONDS = 40
+PASSED, FAILED, HUNG = "passed", "failed", "hung"
+_VERDICTS = {0: PASSED, 1: FAILED, None: HUNG}
 
 
 @cache
@@ -52,7 +54,7 @@ def block_tests(root: Path, site: Site) -> list[Test]:
 
 def ladder(root: Path, site: Site) -> list[Test]:
     """The tests to try. All are part of ``make test``, and every site has as many."""
-    blocks = block_tests(root, site)
+    blocks = block_tests(root, site) or [_FIRST]
     nearest, around, farther = (blocks + blocks[-1:] * 2)[:3]
     return [_FIRST, *_BRIEF, nearest, *_ON_THE_CHIP, around, *_LAST, farther]
 
@@ -64,7 +66,7 @@ class Trial:
         self._copy, self._mutants, self._kept, self._progress = copy, mutants, kept, progress
         self._pytest = PytestServer(copy)
         self._seconds: dict[Test, float] = {}
-        self._known: dict[str, bool] = {}
+        self._known: dict[str, str] = {}
         with suppress(OSError, ValueError):
             self._known = json.loads(kept.read_text())
 
@@ -72,48 +74,52 @@ class Trial:
         """End the processes."""
         self._pytest.close()
 
-    def catchers(self, ladders: dict[Site, list[Test]]) -> dict[Site, str]:
-        """For each mutant that is caught, the first test of its ladder that fails."""
-        caught: dict[Site, str] = {}
+    def catchers(self, ladders: dict[Site, list[Test]]) -> dict[Site, tuple[str, str]]:
+        """For each mutant that is caught: the first test of its ladder that did, and how."""
+        caught: dict[Site, tuple[str, str]] = {}
         for rung in zip(*ladders.values(), strict=True):
             waiting = defaultdict(list)
             for site, test in zip(ladders, rung, strict=True):
                 waiting[test] += [site] * (site not in caught)
             for test, sites in waiting.items():
-                new = [site for site in sites if self._key(test, site) not in self._known]
-                size = _GROUP if test in _BRIEF + _ON_THE_CHIP + _LAST else 1
-                for start in range(0, len(new), size):
-                    self._progress(
-                        f"trying {test[0]}: {start} of {len(new)}, {len(caught)} caught before"
-                    )
-                    self._try(test, new[start : start + size])
-                caught |= {site: test[0] for site in sites if self._known[self._key(test, site)]}
+                self._learn(test, [s for s in sites if self._key(test, s) not in self._known])
+                verdicts = {site: self._known[self._key(test, site)] for site in sites}
+                caught |= {site: (test[0], how) for site, how in verdicts.items() if how != PASSED}
         return caught
+
+    def _learn(self, test: Test, sites: list[Site]) -> None:
+        """Catches are believed once the test has passed again without mutants: a disk may fill."""
+        size, verdicts = _GROUP if test in _BRIEF + _ON_THE_CHIP + _LAST else 1, {}
+        for start in range(0, len(sites), size):
+            self._progress(f"trying {test[0]} on {start + 1} of {len(sites)} mutants")
+            verdicts |= self._try(test, sites[start : start + size])
+        if set(verdicts.values()) - {PASSED}:
+            self._unmutated(test)
+        self._known |= {self._key(test, site): how for site, how in verdicts.items()}
+        with replacing_text(self._kept) as file:
+            json.dump(self._known, file, indent=0)
 
     def _key(self, test: Test, site: Site) -> str:
         return f"{site.name} {test[0]} {digest(test, (self._copy / test[0]).read_bytes())}"
 
-    def _try(self, test: Test, sites: list[Site]) -> None:
+    def _try(self, test: Test, sites: list[Site]) -> dict[Site, str]:
         """Several that pass together survive. One counts as caught only when it fails alone."""
         if test not in self._seconds:
-            self._seconds[test] = self._unmutated(test)
+            seconds = self._unmutated(test)
+            built = test[0].startswith("tests/") and seconds > _BUILD_SECONDS
+            self._seconds[test] = self._unmutated(test) if built else seconds
         numbers = [self._mutants.index(site) + 1 for site in sites]
         status, _ = self._pytest.run(test, setting(numbers), 2 * self._seconds[test] + 3)
-        if status not in (0, _TESTS_FAILED, None):
+        if status not in _VERDICTS:
             raise SimulatorError(f"pytest ended with status {status} on {test[0]}")
         if status != 0 and len(sites) > 1:
-            self._try(test, sites[: len(sites) // 2])
-            self._try(test, sites[len(sites) // 2 :])
-            return
-        self._known |= {self._key(test, site): status != 0 for site in sites}
-        with replacing_text(self._kept) as file:
-            json.dump(self._known, file, indent=0)
+            half = len(sites) // 2
+            return self._try(test, sites[:half]) | self._try(test, sites[half:])
+        return dict.fromkeys(sites, _VERDICTS[status])
 
     def _unmutated(self, test: Test) -> float:
         """Run it with no mutation on, which also builds what it needs. Gives its seconds."""
         status, seconds = self._pytest.run(test, setting([]), float("inf"))
         if status:
             raise SimulatorError(f"{test[0]} fails with no mutation on: see {self._pytest.log}")
-        if test[0].startswith("tests/") and seconds > _BUILD_SECONDS:  # Hangs would cost as much.
-            return self._pytest.run(test, setting([]), float("inf"))[1]
         return seconds
