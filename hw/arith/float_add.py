@@ -4,8 +4,7 @@ from amaranth.hdl import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.arch.operations import Rounding
-from warploom.hw.arith.floats import SINGLE, add, unpack_format
+from warploom.hw.arith.floats import SINGLE, add_singles, unpack_format
 from warploom.hw.arith.rounding import round_to_float
 
 
@@ -24,9 +23,7 @@ class FloatAdd(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        # Three more bits: guard and sticky, and one for a difference that loses its leading place.
-        x = unpack_format(self.a, SINGLE).widened(3).held(m, "x")
-        y = unpack_format(self.b, SINGLE).widened(3).held(m, "y")
-        total = add(m, x, y, Rounding.NEAREST_EVEN).held(m, "sum", "sync")
+        x, y = unpack_format(self.a, SINGLE), unpack_format(self.b, SINGLE)
+        total = add_singles(m, x, y).held(m, "sum", "sync")
         m.d.comb += self.result.eq(round_to_float(m, total))
         return m

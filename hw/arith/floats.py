@@ -136,6 +136,14 @@ def add(m: Module, x: Number, y: Number, rounding: ValueLike) -> Number:
     )
 
 
+def add_singles(m: Module, x: Number, y: Number) -> Number:
+    """The sum of two 24-bit numbers, to be rounded to nearest even.
+
+    It takes three more bits: guard and sticky, and one for a difference that loses its top place.
+    """
+    return add(m, x.widened(3).held(m, "x"), y.widened(3).held(m, "y"), Rounding.NEAREST_EVEN)
+
+
 def fused_add(m: Module, product: Number, addend: Number, rounding: ValueLike) -> Number:
     """The sum of a product, which has two bits before its binary point, and an operand.
 

@@ -21,7 +21,13 @@ from amaranth.utils import exact_log2
 from warploom.arch.config import PRODUCTS_PER_CELL
 from warploom.arch.operations import MmaFormat
 from warploom.hw.parts.wires import register
-from warploom.hw.tensor.dot_product import block_sum, ieee_sum, largest_exponent, multiply
+from warploom.hw.tensor.dot_product import (
+    as_number,
+    block_sum,
+    ieee_sum,
+    largest_exponent,
+    multiply,
+)
 from warploom.hw.tensor.operand import Operands
 
 #: Travels with the activations: which of the two sets of weights they meet, and their format.
@@ -92,7 +98,8 @@ class Cell(wiring.Component):
         # All that needs no sum is done a cycle ahead of it.
         held, c = [product.held(m) for product in products], self.sum_in
         if self.numerics == "classic":
-            total = ieee_sum(m, held[0], c, integer, self.operands)
+            x = as_number(m, products[0], self.operands).held(m, "s2_x", "sync")
+            total = ieee_sum(m, held[0], x, c, integer)
         else:
             largest = register(m, "s2_largest", largest_exponent(m, products))
             total = block_sum(m, held, largest, c, integer, self.operands, self.numerics)

@@ -12,7 +12,6 @@ from itertools import accumulate, pairwise
 from amaranth.hdl import Cat, Const, Module, Mux, Value
 from amaranth.lib import data
 
-from warploom.arch.operations import Rounding
 from warploom.hw.arith.floats import (
     HALF_BIAS,
     SINGLE,
@@ -20,7 +19,7 @@ from warploom.hw.arith.floats import (
     SINGLE_INFINITY,
     SINGLE_NAN,
     Number,
-    fused_add,
+    add_singles,
     unpack_format,
 )
 from warploom.hw.arith.rounding import round_to_float
@@ -66,12 +65,18 @@ def largest_exponent(m: Module, products: Sequence[Product]) -> Value:
     return tree(lambda x, y: _larger(m, x, y), [product.exponent for product in products])
 
 
-def ieee_sum(m: Module, product: Product, c: Value, integer: Value, operands: Operands) -> Value:
-    """The ``classic`` numerics: one product, rounded to nearest even."""
+def as_number(m: Module, product: Product, operands: Operands) -> Number:
+    """A product is short enough to be an FP32 number, exactly, if its exponent may be any."""
     size, nan = product.significand, product.special & (product.significand == 0)
     exponent = product.exponent - 2 * (operands.bias + POINT)
-    x = Number(product.negative, exponent, size, product.special, nan).widened(48 - len(size))
-    total = fused_add(m, x, unpack_format(c, SINGLE), Rounding.NEAREST_EVEN).held(m, "sum")
+    x = Number(product.negative, exponent, size, product.special, nan)
+    return x.normalised(m).widened(24 - len(size))
+
+
+def ieee_sum(m: Module, product: Product, x: Number, c: Value, integer: Value) -> Value:
+    """The ``classic`` numerics: one product, which is ``x``, rounded to nearest even."""
+    total = add_singles(m, x, unpack_format(c, SINGLE)).held(m, "sum")
+    size = product.significand
     return Mux(integer, Mux(product.negative, c - size, c + size)[:32], round_to_float(m, total))
 
 

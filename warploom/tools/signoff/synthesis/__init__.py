@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 from warploom.arch.config import Config
 from warploom.hw.chip import Chip
@@ -16,7 +17,7 @@ from warploom.tools.signoff.part import Findings, Run
 from warploom.tools.signoff.synthesis.gates import Instance, Netlist
 from warploom.tools.yosys import run_yosys
 
-#: A block's longest path stands out if it is this many times that of the FP32 multiply-add.
+#: A block's longest path stands out if it is this many times that of the median block.
 OUTLYING = 1.5
 
 _SCRIPT = """\
@@ -139,7 +140,7 @@ def check(run: Run) -> Findings:
         findings.table(name, ["block", ">gates", ">flip-flops", ">RAM bits", ">depth"], rows)
         if not run.quick:
             depths = {str(row[0]): int(str(row[-1])) for row in rows[:-1]}
-            deepest, most = max(depths, key=depths.__getitem__), depths[_BLOCKS["fma"]] * OUTLYING
+            deepest, most = max(depths, key=depths.__getitem__), median(depths.values()) * OUTLYING
             value, target = f"{depths[deepest]}, in the {deepest}", f"at most {int(most)}"
             findings.figure(f"`{name}`: depth", value, target, met=depths[deepest] <= most)
     return findings
