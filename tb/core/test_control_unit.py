@@ -25,7 +25,11 @@ class Warp:
     async def start(self):
         self.pins["results.ready"] = 1
         await self.pins.send("start", {"pc": 100, "threads": ALL, "warp": 2})
-        self.group = await self.pins.receive("group")
+        self.group = None
+        while not self.group:
+            await tick(self.dut)
+            assert not self.pins["results.valid"], "a start writes no register"
+            self.group = self.pins.passing("group")
         return self
 
     async def run(self, op, a=0, b=0, c=0, immediate=0, register=0):

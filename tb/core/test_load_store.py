@@ -86,5 +86,41 @@ async def loads_return_what_was_stored(dut, stall):
         released.clear()
 
 
+async def with_shared_memory(dut):
+    pins = await Pins(dut, BLOCK).reset()
+    pins.drive(memory_end=GLOBAL_BASE + 32768, bus_drained=1)
+    pins.drive(**{"bus.request.ready": 1, "results.0.ready": 1, "results.1.ready": 1})
+    pins["lookup.context"] = {"block": {"launch": {"shared_bytes": 256}}}
+    cocotb.start_soon(serve_banks(dut, pins, "banks", [bytearray(1024), bytearray(1024)], 0.0))
+    return pins
+
+
+def only_beat(op, size, addresses, register=8):
+    instruction = {"op": op, "size": size, "register": register}
+    return {"instruction": instruction, "values": [addresses], "mask": 255, "last": 1}
+
+
+@cocotb.test(timeout_time=2, timeout_unit="us")
+async def a_shared_load_overtakes_an_earlier_global_one(dut):
+    pins = await with_shared_memory(dut)
+    await pins.send("beats", only_beat(MemoryOp.LOAD, 2, [WINDOWS[-1]] * 8, register=8))
+    await pins.send("beats", only_beat(MemoryOp.LOAD, 2, [SHARED_BASE] * 8, register=9))
+    while not (results := [*filter(None, map(pins.passing, ["results.0", "results.1"]))]):
+        await tick(dut)
+    assert [result["register"] for result in results] == [9]
+
+
+@cocotb.test(timeout_time=2, timeout_unit="us")
+async def a_store_that_goes_by_words_is_traced_once_at_its_end(dut):
+    pins, marks = await with_shared_memory(dut), []
+    addresses = [WINDOWS[-1]] * 4 + [STACK_TOP - 16] * 4
+    cocotb.start_soon(pins.send("beats", only_beat(MemoryOp.STORE, 4, addresses)))
+    for _ in range(60):
+        await tick(dut)
+        marks += [request["last"] for request in filter(None, [pins.passing("bus.request")])]
+    assert len(marks) >= 8
+    assert marks == [0] * (len(marks) - 1) + [1]
+
+
 def test_load_store():
     simulate(BLOCK, __name__)

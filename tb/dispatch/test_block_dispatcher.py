@@ -8,7 +8,7 @@ from warploom.hw.dispatch.block_dispatcher import BlockDispatcher
 from warploom.tb.harness import simulate, tick
 from warploom.tb.pins import Pins
 
-BLOCK = BlockDispatcher(2, 3)
+BLOCK = BlockDispatcher(3, 3)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
@@ -28,6 +28,17 @@ async def queues_and_cores_take_turns(dut, stall):
     assert placed == [list(range(30))] * 2
     assert set(cores) == {1, 2, 4}
     assert stall or cores == [1, 2, 4] * 20
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def blocks_that_fit_nowhere_keep_no_queue_from_trying(dut):
+    pins, shown = await Pins(dut, BLOCK).reset(), set()
+    for queue in range(3):
+        pins.offer(f"queues.{queue}", {"x": 1 + queue})
+    for _ in range(5):
+        await tick(dut)
+        shown.add(pins["block"]["x"])
+    assert shown >= {1, 2, 3}
 
 
 def test_block_dispatcher():

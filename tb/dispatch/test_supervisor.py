@@ -7,7 +7,7 @@ from warploom.hw.dispatch.supervisor import Supervisor
 from warploom.tb.harness import simulate, tick
 from warploom.tb.pins import Pins
 
-BLOCK = Supervisor(2, 1)
+BLOCK = Supervisor(2, 2)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
@@ -38,6 +38,17 @@ async def done_and_fault_wait_for_memory(dut):
         "kind": Fault.TRAP.value,
         "place": {"core": 1, "warp": 0, "lane": 3},
     }
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def the_fault_of_any_queue_is_kept_against_later_ones(dut):
+    for queue in range(2):
+        pins = await Pins(dut, BLOCK).reset()
+        pins[f"queue_faults.{queue}"] = Fault.TIMEOUT
+        await tick(dut)
+        pins["core_faults.0"] = {"kind": Fault.TRAP, "pc": 8}
+        await tick(dut, 2)
+        assert (pins["fault"]["kind"], pins["fault"]["pc"]) == (Fault.TIMEOUT.value, 0)
 
 
 def test_supervisor():

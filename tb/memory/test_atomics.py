@@ -24,6 +24,8 @@ async def every_operation(dut):
     model = PlainMemory(64)
     for op in list(AtomicOp) * 100:
         old, operand = pair(), pair()
+        if op is AtomicOp.FADD and random.random() < 0.5:  # The two nearly cancel.
+            operand = old ^ 1 << 31 ^ random.getrandbits(24)
         compare = random.choice([old, old ^ 1, old ^ 1 << 32])
         model.bytes[:8] = list(old.to_bytes(8, "little"))
         model.serve(atomic(0, op, 0, compare << 64 | operand))

@@ -31,7 +31,8 @@ class DecodingCell(wiring.Component):
             "load": 1,
             "format": MmaFormat,
         }
-        super().__init__({name: In(width) for name, width in inputs.items()} | {"d": Out(32)})
+        outputs = {"d": Out(32), "passed_on": Out(1)}
+        super().__init__({name: In(width) for name, width in inputs.items()} | outputs)
 
     def elaborate(self, platform):
         m = Module()
@@ -46,6 +47,7 @@ class DecodingCell(wiring.Component):
             cell.mode_in.format.eq(self.format),
             cell.sum_in.eq(self.c),
             self.d.eq(cell.sum_out),
+            self.passed_on.eq(cell.load_out.valid),
         ]
         return m
 
@@ -113,6 +115,15 @@ async def integers_are_exact_and_wrap(dut):
         a = np.vstack([[-128] * COUNT, [127] * COUNT, rng.integers(-128, 128, (40, COUNT))])
         c = rng.choice([0, -1, 2**31 - 1, -(2**31), 0x7F80_0001, 12345678], len(a))
         await check(dut, a.astype("i1"), np.array(weights, "i1"), c.astype("i4"))
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def only_the_weights_of_later_cells_are_passed_on(dut):
+    for load, slot in [(0, 0), (0, COUNT), (1, COUNT - 1), (1, COUNT)]:
+        dut.load.value, dut.slot.value = load, slot
+        await tick(dut)
+        await settle()
+        assert int(dut.passed_on.value) == (load and slot == COUNT)
 
 
 @pytest.mark.parametrize(
