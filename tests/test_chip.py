@@ -1,8 +1,9 @@
-"""Corners of the whole chip that no compiled kernel reaches, in machine code and by registers."""
+"""Corners of the whole chip that ordinary kernels do not reach, most of them in machine code."""
 
 import contextlib
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, STACK_TOP
@@ -146,3 +147,59 @@ def test_global_memory_starts_just_above_the_stacks(chip):
     first = GLOBAL_BASE + config.total_stack_bytes
     for address, kind in [(first, NONE), (first - 1, OUTSIDE)]:
         assert outcome(case_of(*access("lb", address)), port, config)[0] is kind
+
+
+FILLS_THE_CORES = """
+#include <warploom/tensor.cuh>
+
+__global__ void fill(const signed char* a, int* d, int rows, volatile unsigned* arrived) {
+    extern __shared__ signed char staged[];
+    int* sums = wl::accumulators<int>();
+    int own = rows / (blockDim.x / 32), first = threadIdx.x / 32 * own;
+    int row = blockIdx.x * rows + first;
+    wl::Tile own_a(staged + first * 128, 128);
+    wl::Tile own_d(sums + first * 16, 16);
+    bool leads = threadIdx.x % 32 == 0;
+    if (leads) {
+        wl::copy_in(own_a, wl::Tile(a + row * 128, 128), own, 128);
+        wl::copy_in(own_d, wl::Tile(d + row * 16, 16), own, 16);
+        wl::wait<wl::LOAD>();
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {  // No block goes on before all have put their data in a core.
+        atomicAdd((unsigned*)arrived, 1);
+        while (*arrived < gridDim.x) {}
+    }
+    __syncthreads();
+    if (leads) {
+        wl::mma(own_d, own_a, wl::transposed(wl::Tile(staged, 128)), own, 16, 128, true);
+        wl::wait<wl::TENSOR>();
+    }
+    __syncthreads();
+    for (int n = threadIdx.x; n < rows * 16; n += blockDim.x) sums[n] ^= ((int*)staged)[2 * n];
+    __syncthreads();
+    if (leads) wl::copy_out(wl::Tile(d + row * 16, 16), own_d, own, 16);
+}
+"""
+
+
+@pytest.mark.parametrize("preset", ["tiny", "default"])
+@pytest.mark.parametrize("takers", ["one block", "the most blocks"])
+def test_every_warp_and_byte_of_the_cores_is_used_at_once(device_named, rng, preset, takers):
+    with device_named(f"rtl-{preset}") as gpu:
+        config = gpu.config
+        blocks = 1 if takers == "one block" else config.blocks
+        grid, rows = config.cores * blocks, config.accumulator_bytes // 64 // blocks
+        assert blocks * rows * 128 == config.shared_bytes
+        a = rng.integers(-128, 128, (grid, rows, 128), np.int8)
+        before = rng.integers(-(2**30), 2**30, (grid, rows, 16), np.int32)
+        d = gpu.asarray(before)
+        gpu.compile(FILLS_THE_CORES).kernel("fill")(
+            grid,
+            32 * config.warps // blocks,
+            (gpu.asarray(a), d, rows, gpu.zeros(1, np.uint32)),
+            shared_mem=rows * 128,
+            accumulator_mem=rows * 64,
+        )
+        sums = before + a.astype(np.int32) @ a[:, :16].transpose(0, 2, 1)
+        np.testing.assert_array_equal(d.get(), sums ^ a.view(np.int32)[..., ::2])
