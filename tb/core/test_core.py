@@ -35,10 +35,10 @@ PROGRAM = [
 ]
 
 
-async def run(dut, stall, room):
+async def start(dut, program, stall, room, buses=("code_bus", "data_bus")):
     pins = await Pins(dut, BLOCK).reset()
-    memory = bytearray(CODE) + np.array(PROGRAM, "<u4").tobytes().ljust(8192, b"\0")
-    for bus in ["code_bus", "data_bus"]:
+    memory = bytearray(CODE) + np.array(program, "<u4").tobytes().ljust(8192, b"\0")
+    for bus in buses:
         cocotb.start_soon(serve(dut, pins, bus, memory, stall))
     launch = {"entry": GLOBAL_BASE + CODE, "threads": THREADS, "block_x": THREADS}
     pins["dispatch.block"] = {"launch": launch | {"over_x": reciprocal(THREADS)}, "warps": 2}
@@ -49,6 +49,11 @@ async def run(dut, stall, room):
     await tick(dut)
     pins["dispatch.place"] = 0
     await tick(dut, 2)
+    return pins, memory
+
+
+async def run(dut, stall, room):
+    pins, memory = await start(dut, PROGRAM, stall, room)
     while pins["dispatch.queues"] and not pins["dispatch.fault"]["kind"]:
         await tick(dut)
     return np.frombuffer(memory, "<u4")[DATA // 4 :][: THREADS + 1], pins["dispatch.fault"]
@@ -65,6 +70,16 @@ async def a_partial_block_stores_its_squares(dut, stall):
 async def the_thread_beyond_memory_faults(dut):
     _, fault = await run(dut, 0.0, THREADS - 1)
     assert (fault["kind"], fault["warp"], fault["lane"]) == (Fault.OUTSIDE_MEMORY.value, 1, 4)
+
+
+@cocotb.test(timeout_time=20, timeout_unit="us")
+@cocotb.parametrize(answered=[False, True])
+async def the_core_is_idle_only_once_its_load_is_answered(dut, answered):
+    program = [word("lui", 6, upper=GLOBAL_BASE + DATA), word("lw", 7, 6), word("exit")]
+    pins, _ = await start(dut, program, 0.0, THREADS, ["code_bus", *["data_bus"] * answered])
+    pins["data_bus.request.ready"] = 1
+    await tick(dut, 300)
+    assert pins["dispatch.idle"] == answered
 
 
 def test_core():

@@ -41,5 +41,16 @@ async def blocks_that_fit_nowhere_keep_no_queue_from_trying(dut):
     assert shown >= {1, 2, 3}
 
 
+@cocotb.test(timeout_time=200, timeout_unit="us")
+@cocotb.parametrize(cycles=[3, 4])
+async def a_block_that_waits_alone_is_placed_as_soon_as_it_fits(dut, cycles):
+    pins = await Pins(dut, BLOCK).reset()
+    pins.offer("queues.1", {"x": 7})
+    await tick(dut, cycles)
+    pins["fits"] = 4
+    await tick(dut)
+    assert (pins["place"], pins["block"]["x"]) == (4, 7)
+
+
 def test_block_dispatcher():
     simulate(BLOCK, __name__)

@@ -21,6 +21,7 @@ from warploom.tb.harness import Dut, port, receive, reset, send, settle, tick
 
 Bytes = NDArray[np.uint8]
 Command = dict[str, Any]
+Asked = tuple[int, int]  # A line, and its streaming hint.
 
 DTYPES = {MmaFormat.FP16: np.float16, MmaFormat.INT8: np.int8, MmaFormat.BF16: bfloat16}
 FORMAT_OF = {np.dtype(dtype): format for format, dtype in DTYPES.items()}
@@ -93,8 +94,8 @@ async def serve_window(dut: Dut, name: str, memory: Bytes, stall: float) -> None
                 word.value = random.getrandbits(32)
 
 
-async def serve_bus(dut: Dut, name: str, memory: Bytes, stall: float, log: list[int]) -> None:
-    """Be global memory, 30 cycles away. The lines asked for go to `log`."""
+async def serve_bus(dut: Dut, name: str, memory: Bytes, stall: float, log: list[Asked]) -> None:
+    """Be global memory, 30 cycles away. What is asked for goes to `log`."""
     request, response = (
         {member: port(dut, name, side, member) for member in ("valid", "ready", "payload")}
         for side in ("request", "response")
@@ -110,8 +111,9 @@ async def serve_bus(dut: Dut, name: str, memory: Bytes, stall: float, log: list[
         offering = offering and not response["ready"].value
         if taking and request["valid"].value:
             bits = int(request["payload"].value)
-            log.append(field(Request, bits, "line"))
-            line = memory[log[-1] * LINE_BYTES :][:LINE_BYTES]
+            number = field(Request, bits, "line")
+            log.append((number, field(Request, bits, "streaming")))
+            line = memory[number * LINE_BYTES :][:LINE_BYTES]
             if field(Request, bits, "op") == BusOp.READ.value:
                 answers.append((cycle + 30, int.from_bytes(line.tobytes(), "little")))
                 continue
@@ -134,6 +136,7 @@ def random_copy(remote_bytes: int, local_words: range, accumulators: bool) -> Co
         "rows": rows,
         "row_bytes": row_bytes,
         "accumulators": int(accumulators),
+        "streaming": random.randrange(2),
         "warp": random.randrange(64),
     }
 
@@ -202,15 +205,15 @@ async def check_copies(dut: Dut, jobs: list[Command], stall: float, *, inward: b
     for job in jobs:
         far, near = copy_tiles(job, remote, local[job["accumulators"]])
         np.copyto(*((near, far) if inward else (far, near)))
-    lines: list[int] = []
+    asked: list[Asked] = []
     await reset(dut)
-    cocotb.start_soon(serve_bus(dut, "bus", memories[0], stall, lines))
+    cocotb.start_soon(serve_bus(dut, "bus", memories[0], stall, asked))
     cocotb.start_soon(serve_window(dut, "shared", memories[1], stall))
     cocotb.start_soon(serve_window(dut, "accumulators", memories[2], stall))
     cocotb.start_soon(send(dut, "commands", commands(jobs), stall))
     warps, cycles = await receive(dut, "done", len(jobs))
     await settle()
     assert [int(warp) for warp in warps] == [job["warp"] for job in jobs]
-    assert lines == [line for job in jobs for line in lines_of(job)]
+    assert asked == [(line, job.get("streaming", 0)) for job in jobs for line in lines_of(job)]
     assert np.array_equal(memories, expected)
     return cycles
