@@ -15,12 +15,12 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from warploom.arch import trace
 from warploom.arch.config import Config
 from warploom.hw.core.core import BUSES, Core
-from warploom.hw.core.monitor import trace_port
 from warploom.hw.dispatch.axi_lite import AxiLite, HostPort
 from warploom.hw.dispatch.dispatcher import Dispatcher
 from warploom.hw.memory.axi import Axi4
 from warploom.hw.memory.dram_controller import DramEvents
 from warploom.hw.memory.memory_system import MemorySystem
+from warploom.hw.observe.monitor import trace_port
 from warploom.hw.parts.clock_gate import resettable
 from warploom.hw.parts.records import layout_of
 from warploom.hw.parts.sharing import shared

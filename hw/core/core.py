@@ -18,25 +18,25 @@ from warploom.arch import trace
 from warploom.arch.config import Config
 from warploom.arch.operations import Engine
 from warploom.arch.registers import Fault
-from warploom.hw.core.barriers import Barriers
-from warploom.hw.core.control_unit import ControlUnit
-from warploom.hw.core.execute import Execute
-from warploom.hw.core.fetch import Fetch
-from warploom.hw.core.issue import Issue, Slot
-from warploom.hw.core.load_store import LoadStore
-from warploom.hw.core.monitor import Monitor, trace_port
-from warploom.hw.core.operand_collector import OperandCollector
-from warploom.hw.core.register_file import RegisterFile
-from warploom.hw.core.residents import Residents
-from warploom.hw.core.sampler import CoreEvents, Sampler
-from warploom.hw.core.serial_control import SerialControl
-from warploom.hw.core.throttle import Throttle
-from warploom.hw.core.waits import Waits
-from warploom.hw.dispatch.core_control import CoreControl
-from warploom.hw.dispatch.layouts import MAX_QUEUES
-from warploom.hw.memory.address_windows import MemoryMap
+from warploom.hw.core.execute.execute import Execute
+from warploom.hw.core.execute.operand_collector import OperandCollector
+from warploom.hw.core.execute.register_file import RegisterFile
+from warploom.hw.core.frontend.fetch import Fetch
+from warploom.hw.core.issue.issue import Issue, Slot
+from warploom.hw.core.issue.throttle import Throttle
+from warploom.hw.core.load_store.address_decoder import MemoryMap
+from warploom.hw.core.load_store.load_store import LoadStore
+from warploom.hw.core.simt.barriers import Barriers
+from warploom.hw.core.simt.command_waits import Waits
+from warploom.hw.core.simt.control_unit import ControlUnit
+from warploom.hw.core.simt.warp_slots import WarpSlots
+from warploom.hw.fpga.serial_control import SerialControl
+from warploom.hw.interfaces.blocks import MAX_QUEUES
+from warploom.hw.interfaces.core_control import CoreControl
 from warploom.hw.memory.bus import Bus
 from warploom.hw.memory.l1_cache import L1Cache
+from warploom.hw.observe.monitor import Monitor, trace_port
+from warploom.hw.observe.sampler import CoreEvents, Sampler
 from warploom.hw.parts.bits import count_ones
 from warploom.hw.parts.clock_gate import gated
 from warploom.hw.tensor.tensor_core import TensorCore
@@ -81,7 +81,7 @@ class Core(wiring.Component):
         m = Module()
         config, sizes = self.config, MemoryMap.of(self.config)
         warps, lanes = config.warps, config.lanes
-        self._residents = Residents(warps, config.blocks, lookups=3)
+        self._residents = WarpSlots(warps, config.blocks, lookups=3)
         self._control = SerialControl(warps) if config.serial else ControlUnit(warps, lanes)
         self._fetch = Fetch(warps, config.icache_bytes, sizes.global_start)
         self._collector = OperandCollector(lanes)

@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.hw.dispatch.layouts import Block
+from warploom.hw.interfaces.blocks import Block
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.round_robin import RoundRobin
 

@@ -9,7 +9,7 @@ from amaranth.utils import exact_log2
 
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
 from warploom.arch.registers import RING_PACKETS, Fault
-from warploom.hw.dispatch.layouts import Block
+from warploom.hw.interfaces.blocks import Block
 from warploom.hw.memory.bus import LINE_SHIFT, Bus, BusOp
 
 #: As the host registers see them.

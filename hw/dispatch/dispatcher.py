@@ -14,11 +14,11 @@ from warploom.arch.config import Config
 from warploom.hw.dispatch.axi_lite import RegisterBus
 from warploom.hw.dispatch.block_dispatcher import BlockDispatcher
 from warploom.hw.dispatch.command_queue import CommandQueue
-from warploom.hw.dispatch.core_control import CoreControl
-from warploom.hw.dispatch.counters import Counters
 from warploom.hw.dispatch.host_registers import HostRegisters
 from warploom.hw.dispatch.supervisor import Supervisor
+from warploom.hw.interfaces.core_control import CoreControl
 from warploom.hw.memory.bus import Bus
+from warploom.hw.observe.counters import Counters
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.clock_gate import gated
 

@@ -9,10 +9,10 @@ from amaranth.lib.wiring import In, Out
 from warploom.arch import registers as regs
 from warploom.arch.counters import COUNTER_BITS, COUNTERS
 from warploom.arch.registers import Control, QueueRegister, Register
-from warploom.hw.core.monitor import WarpReport
 from warploom.hw.dispatch.axi_lite import RegisterBus
 from warploom.hw.dispatch.command_queue import QueuePointers
 from warploom.hw.dispatch.supervisor import FaultRecord
+from warploom.hw.observe.monitor import WarpReport
 from warploom.hw.parts.records import layout_of
 
 

@@ -5,7 +5,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.registers import PLACE, Fault, Status
-from warploom.hw.core.layouts import FaultReport
+from warploom.hw.interfaces.pipeline import FaultReport
 from warploom.hw.parts.records import layout_of
 
 #: The FAULT registers, each field named after its register.

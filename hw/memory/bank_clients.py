@@ -16,9 +16,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
+from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS
 from warploom.hw.memory.banked_memory import Geometry
 from warploom.hw.parts.bits import tree
-from warploom.hw.tensor.ports import WORD_ADDRESS_BITS
 
 
 def read_window(words: int) -> wiring.Signature:

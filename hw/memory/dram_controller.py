@@ -21,9 +21,9 @@ from warploom.hw.memory.axi_master import Write
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_SHIFT, Line
 from warploom.hw.memory.dram_bank import elapsed
 from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, DramPins, RowCommand, place_of
+from warploom.hw.memory.dram_queue import RequestQueue
 from warploom.hw.memory.dram_refresh import Phase, Refresher
 from warploom.hw.memory.dram_scheduler import DramScheduler
-from warploom.hw.memory.dram_window import RequestWindow
 from warploom.hw.memory.memory_system import window_lines
 from warploom.hw.parts.clock_gate import gated
 
@@ -33,7 +33,7 @@ DramEvents = data.StructLayout(
 _Beat = data.StructLayout({"id": ID_BITS, "last": 1})
 
 
-def _delay(m: Module, window: RequestWindow, cycles: int, name: str) -> tuple[Value, Value]:
+def _delay(m: Module, window: RequestQueue, cycles: int, name: str) -> tuple[Value, Value]:
     """Whether a window was served some cycles ago, and which slot."""
     now = Cat(window.column.valid, window.column.payload.slot)
     line = Signal(len(now) * cycles, name=name)
@@ -64,7 +64,7 @@ class DramController(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, t, axi, dram = Module(), self.config.dram, self.axi, self.dram
         m.submodules.refresher = refresher = Refresher(t)
-        reads, writes = (RequestWindow(self.depth, self.config.dram_reorder) for _ in range(2))
+        reads, writes = (RequestQueue(self.depth, self.config.dram_reorder) for _ in range(2))
         scheduler = DramScheduler(self.config, reads, writes)
 
         # The clock runs on after the last command, until the scheduler's waits have run out.
@@ -92,7 +92,7 @@ class DramController(wiring.Component):
         ]
         return m
 
-    def _accept(self, m: Module, channel: str, window: RequestWindow, valid: Value) -> Any:  # noqa: ANN401
+    def _accept(self, m: Module, channel: str, window: RequestQueue, valid: Value) -> Any:  # noqa: ANN401
         """Cut a channel's bursts into lines. Gives the Beat of the request next to retire."""
         fields = ("addr", "len", "size", "burst", "id", "ready")
         address, length, size, burst, id_, ready = (getattr(self.axi, channel + f) for f in fields)
@@ -119,7 +119,7 @@ class DramController(wiring.Component):
             m.d.sync += beat.eq(0)
         return leaving.data
 
-    def _read(self, m: Module, window: RequestWindow, beat: Any) -> None:  # noqa: ANN401
+    def _read(self, m: Module, window: RequestQueue, beat: Any) -> None:  # noqa: ANN401
         axi = self.axi
         m.submodules.read_buffer = buffer = memory.Memory(
             shape=Line.size, depth=self.depth, init=[]
@@ -141,7 +141,7 @@ class DramController(wiring.Component):
             m.d.sync += [axi.rvalid.eq(window.retire.valid), axi.rid.eq(beat.id)]
             m.d.sync += axi.rlast.eq(beat.last)
 
-    def _write(self, m: Module, window: RequestWindow, beat: Any) -> None:  # noqa: ANN401
+    def _write(self, m: Module, window: RequestQueue, beat: Any) -> None:  # noqa: ANN401
         axi = self.axi
         m.submodules.write_buffer = buffer = memory.Memory(shape=Write, depth=self.depth, init=[])
         fill, drain = buffer.write_port(), buffer.read_port()

@@ -13,8 +13,8 @@ from amaranth.lib.wiring import In, Out
 from warploom.arch.config import DRAM_BANKS, Config
 from warploom.hw.memory.dram_bank import BankState, DramBank, elapsed
 from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, Place, RowCommand
+from warploom.hw.memory.dram_queue import RequestQueue
 from warploom.hw.memory.dram_refresh import Phase
-from warploom.hw.memory.dram_window import RequestWindow
 from warploom.hw.parts.sharing import shared
 
 _ACTIVATES_PER_FAW = 4
@@ -34,7 +34,7 @@ class DramScheduler(wiring.Component):
     may_close: Signal
     closed: Signal
 
-    def __init__(self, config: Config, reads: RequestWindow, writes: RequestWindow) -> None:
+    def __init__(self, config: Config, reads: RequestQueue, writes: RequestQueue) -> None:
         self.config, self.reads, self.writes = config, reads, writes
         refresher = {"phase": In(Phase), "precharge_all": In(1), "refresh": In(1)}
         banks = {"may_close": Out(1), "closed": Out(1)}

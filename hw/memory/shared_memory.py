@@ -11,6 +11,7 @@ from amaranth.hdl import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
+from warploom.hw.interfaces.commands import lane_port
 from warploom.hw.memory.bank_clients import (
     connect_lanes,
     connect_reader,
@@ -19,7 +20,6 @@ from warploom.hw.memory.bank_clients import (
     write_window,
 )
 from warploom.hw.memory.banked_memory import BankedMemory, Geometry
-from warploom.hw.tensor.ports import lane_port
 
 
 class SharedMemory(wiring.Component):

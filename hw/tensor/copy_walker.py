@@ -13,8 +13,8 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import LINE_BYTES
+from warploom.hw.interfaces.commands import WARP_BITS, WORD_ADDRESS_BITS, CopyCommand
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_SHIFT
-from warploom.hw.tensor.ports import WARP_BITS, WORD_ADDRESS_BITS, CopyCommand
 
 
 def piece_bytes(banks: int) -> int:

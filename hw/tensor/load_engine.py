@@ -17,12 +17,12 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect
 
 from warploom.arch.config import LINE_BYTES
+from warploom.hw.interfaces.commands import CopyCommand, Done
 from warploom.hw.memory.bank_clients import write_window
 from warploom.hw.memory.bus import LINE_WORDS, Bus, BusOp
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.queue import Queue
 from warploom.hw.tensor.copy_walker import CopyWalker
-from warploom.hw.tensor.ports import CopyCommand, Done
 
 _COMMANDS_IN_FLIGHT = 8
 

@@ -13,9 +13,9 @@ from amaranth.hdl import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
+from warploom.hw.interfaces.commands import Done, MmaCommand
 from warploom.hw.memory.bank_clients import read_window, write_window
 from warploom.hw.parts.queue import Queue
-from warploom.hw.tensor.ports import Done, MmaCommand
 from warploom.hw.tensor.sequencer import Sequencer
 from warploom.hw.tensor.tile_reader import TileReader
 from warploom.hw.tensor.tiler import Strip, Tile, Tiler

@@ -21,9 +21,9 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MmaFormat
+from warploom.hw.interfaces.commands import WARP_BITS, WORD_ADDRESS_BITS, Done
 from warploom.hw.memory.bank_clients import read_window, write_window
 from warploom.hw.parts.clock_gate import gated
-from warploom.hw.tensor.ports import WARP_BITS, WORD_ADDRESS_BITS, Done
 from warploom.hw.tensor.systolic_array import SystolicArray
 from warploom.hw.tensor.tiler import LENGTH_BITS, Strip
 from warploom.hw.tensor.transposer import vector

@@ -12,12 +12,12 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES
+from warploom.hw.interfaces.commands import WARP_BITS, CopyCommand, Done
 from warploom.hw.memory.bank_clients import read_window
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, Bus, BusOp, Line
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.wires import register
 from warploom.hw.tensor.copy_walker import CopyWalker
-from warploom.hw.tensor.ports import WARP_BITS, CopyCommand, Done
 
 _AHEAD = 4
 _Write = data.StructLayout(

@@ -22,6 +22,7 @@ from amaranth.lib.wiring import connect, flipped
 
 from warploom.arch.config import ACCUMULATOR_BANKS, Config
 from warploom.arch.operations import Engine
+from warploom.hw.interfaces.commands import tensor_core_signature
 from warploom.hw.memory.banked_memory import Geometry
 from warploom.hw.memory.shared_memory import SharedMemory
 from warploom.hw.parts.clock_gate import gated
@@ -30,7 +31,6 @@ from warploom.hw.tensor.accumulator_memory import AccumulatorMemory
 from warploom.hw.tensor.copy_walker import piece_bytes
 from warploom.hw.tensor.load_engine import LoadEngine
 from warploom.hw.tensor.matrix_engine import MatrixEngine
-from warploom.hw.tensor.ports import tensor_core_signature
 from warploom.hw.tensor.store_engine import StoreEngine
 
 QUEUED_COMMANDS = 8

@@ -11,10 +11,10 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MmaFormat
+from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS
 from warploom.hw.memory.bank_clients import read_window
 from warploom.hw.parts.clock_gate import gated
 from warploom.hw.parts.queue import Queue
-from warploom.hw.tensor.ports import WORD_ADDRESS_BITS
 from warploom.hw.tensor.tiler import Tile, words_of
 from warploom.hw.tensor.transposer import Block, Transposer, vector
 

@@ -17,7 +17,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MmaFormat
-from warploom.hw.tensor.ports import PITCH_BITS, WARP_BITS, WORD_ADDRESS_BITS, MmaCommand
+from warploom.hw.interfaces.commands import PITCH_BITS, WARP_BITS, WORD_ADDRESS_BITS, MmaCommand
 
 LENGTH_BITS = 6  # For a count of up to the largest array's depth or columns.
 

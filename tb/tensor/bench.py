@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from warploom.arch.config import LINE_BYTES
 from warploom.arch.operations import MmaFormat
+from warploom.hw.interfaces.commands import CopyCommand, MmaCommand
 from warploom.hw.memory.bus import BusOp, Request
-from warploom.hw.tensor.ports import CopyCommand, MmaCommand
 from warploom.refmodels.arith import mma
 from warploom.tb.harness import Dut, port, receive, reset, send, settle, tick
 

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from warploom.hw.tensor.ports import lane_access
+from warploom.hw.interfaces.commands import lane_access
 from warploom.tb.harness import Dut, port, settle, tick
 from warploom.tb.tensor.bench import Bytes, array_port, generator, random_bytes
 

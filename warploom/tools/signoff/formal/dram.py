@@ -16,9 +16,9 @@ from warploom.hw.memory import dram_controller
 from warploom.hw.memory.dram_bank import DramBank
 from warploom.hw.memory.dram_controller import DramController
 from warploom.hw.memory.dram_pins import ColumnCommand, RowCommand
+from warploom.hw.memory.dram_queue import RequestQueue
 from warploom.hw.memory.dram_refresh import Refresher
 from warploom.hw.memory.dram_scheduler import DramScheduler
-from warploom.hw.memory.dram_window import RequestWindow
 from warploom.hw.parts.bits import one_hot
 from warploom.hw.parts.sharing import ports_of
 from warploom.tools.signoff.formal.proof import Bug, Monitor, Proof
@@ -29,7 +29,7 @@ SHORT = DramTiming(
 )
 
 
-def _proper_offers(window: RequestWindow) -> dict[str, Value]:
+def _proper_offers(window: RequestQueue) -> dict[str, Value]:
     column, row = window.column, window.row
     may_serve = window.column_banks & window.hits & window.waiting
     return {
@@ -41,7 +41,7 @@ def _proper_offers(window: RequestWindow) -> dict[str, Value]:
 
 def window(depth: int, monitor: Monitor) -> None:
     """A real window makes only proper offers, if only what it has served is said to finish."""
-    block, under_way = monitor.examine(RequestWindow(depth, reorder=True)), Signal(depth)
+    block, under_way = monitor.examine(RequestQueue(depth, reorder=True)), Signal(depth)
     served = one_hot(block.column.payload.slot, depth, block.column.valid & block.column.ready)
     finished = one_hot(block.finished.payload, depth, block.finished.valid)
     monitor.m.d.sync += under_way.eq(under_way & ~finished | served)
@@ -51,7 +51,7 @@ def window(depth: int, monitor: Monitor) -> None:
     monitor.cover("serves_while_full", served.any() & under_way.any() & ~block.put.ready)
 
 
-class _AnyWindow(RequestWindow):
+class _AnyWindow(RequestQueue):
     """Its outputs are whatever the solver likes, among the proper offers."""
 
     def __init__(self, monitor: Monitor, depth: int, reorder: bool) -> None:
@@ -69,7 +69,7 @@ def controller(timing: DramTiming, monitor: Monitor) -> None:
     """The rules of ``sim/native/dram_device.v``, for any one bank, read off the pins."""
     block = DramController(replace(Config(), dram=timing))
     m, t, pins, bank = monitor.m, timing, block.dram, monitor.fixed(DRAM_BANKS)
-    with mock.patch.object(dram_controller, "RequestWindow", partial(_AnyWindow, monitor)):
+    with mock.patch.object(dram_controller, "RequestQueue", partial(_AnyWindow, monitor)):
         m.submodules.block = block.elaborate(None)
     vars(block)["_MustUse__used"] = True
     monitor.leave_open(block)
@@ -137,11 +137,11 @@ _BUGS = (
 )
 
 _ANY_BANK = Bug(
-    RequestWindow.elaborate, "within(self.column_banks) & on_row", "on_row", "column_is_allowed"
+    RequestQueue.elaborate, "within(self.column_banks) & on_row", "on_row", "column_is_allowed"
 )
 
 PROOFS = [
-    Proof("window4", "its `RequestWindow` of 4", partial(window, 4), (_ANY_BANK,)),
+    Proof("window4", "its `RequestQueue` of 4", partial(window, 4), (_ANY_BANK,)),
     Proof(
         "dram_short",
         "`DramController`, short timings",

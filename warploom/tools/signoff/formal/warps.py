@@ -6,12 +6,12 @@ from amaranth.hdl import Cat, Mux, Signal, Value
 from amaranth.lib import data
 
 from warploom.arch.isa import REGISTERS
-from warploom.hw.core.barriers import Barriers
-from warploom.hw.core.decoder import MAX_RESULTS, Decoder
-from warploom.hw.core.issue import Issue
-from warploom.hw.core.layouts import MAX_SOURCES
-from warploom.hw.core.scoreboard import Scoreboard
-from warploom.hw.core.warp_scheduler import PATIENCE, WarpScheduler
+from warploom.hw.core.frontend.decoder import MAX_RESULTS, Decoder
+from warploom.hw.core.issue.issue import Issue
+from warploom.hw.core.issue.scoreboard import Scoreboard
+from warploom.hw.core.issue.warp_scheduler import PATIENCE, WarpScheduler
+from warploom.hw.core.simt.barriers import Barriers
+from warploom.hw.interfaces.pipeline import MAX_SOURCES
 from warploom.tools.signoff.formal.proof import Bug, Monitor, Proof
 
 

@@ -1,0 +1,1 @@
+"""Reading registers, computing on the lanes, and writing the results back."""

@@ -1,0 +1,86 @@
+"""Each warp has a short queue of decoded instructions, waiting for their turn to issue."""
+
+from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from warploom.hw.core.frontend.fetch import Fetched
+from warploom.hw.interfaces.pipeline import Buffered, Needs
+from warploom.hw.parts.bits import one_hot
+from warploom.hw.parts.records import flow
+
+
+class InstructionBuffer(wiring.Component):
+    """``depth`` (1 or 2) instructions for each warp.
+
+    The scoreboard must see what every warp's first instruction ``needs``, so that stays in
+    registers; the rest is in a RAM, and ``head`` shows it for the one ``warp``, combinationally.
+    Latency: 1 cycle.
+    """
+
+    put: stream.Interface
+    has_space: Signal
+    occupied: Signal
+    needs: list[data.View]
+    warp: Signal
+    head: data.View
+    take: Signal
+    watched: Signal  # A warp whose next PC the trace port wants.
+    watched_pc: Signal
+    active: Signal
+
+    def __init__(self, warps: int, depth: int) -> None:
+        self.warps, self.depth = warps, depth
+        super().__init__(
+            {
+                "put": In(flow(Fetched)),
+                "has_space": Out(warps),
+                "occupied": Out(warps),
+                "needs": Out(Needs).array(warps),
+                "warp": In(range(warps)),
+                "head": Out(Buffered),
+                "take": In(1),
+                "watched": In(range(warps)),
+                "watched_pc": Out(32),
+                "active": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        warps, put = self.warps, self.put.payload
+        put_warp = put.buffered.instruction.warp[: len(self.warp)]
+        pushed, popped = Signal(warps), Signal(warps)
+        m.d.comb += pushed.eq(one_hot(put_warp, warps, self.put.valid))
+        m.d.comb += popped.eq(one_hot(self.warp, warps, self.take))
+
+        # A bit for each warp: it holds a second instruction; the slots to write and to read next.
+        second, write_slot, read_slot = Signal(warps), Signal(warps), Signal(warps)
+        first_stays = self.occupied & ~popped | second
+        m.d.sync += self.occupied.eq(first_stays | pushed)
+        if self.depth == 2:
+            m.d.sync += second.eq(second & ~popped | pushed & first_stays)
+            m.d.sync += [write_slot.eq(write_slot ^ pushed), read_slot.eq(read_slot ^ popped)]
+        m.d.comb += self.has_space.eq(~second if self.depth == 2 else ~self.occupied)
+
+        slots = memory.Memory(shape=Fetched, depth=warps * self.depth, init=[])
+        m.submodules.slots = slots
+        write = slots.write_port()
+        read, behind, watch = (slots.read_port(domain="comb") for _ in range(3))
+        m.d.comb += [
+            write.en.eq(self.put.valid),
+            write.addr.eq(Cat(put_warp, write_slot.bit_select(put_warp, 1))),
+            write.data.eq(put),
+            read.addr.eq(Cat(self.warp, read_slot.bit_select(self.warp, 1))),
+            behind.addr.eq(read.addr ^ warps),
+            watch.addr.eq(Cat(self.watched, read_slot.bit_select(self.watched, 1))),
+            self.watched_pc.eq(watch.data.buffered.instruction.pc),
+            self.head.eq(read.data.buffered),
+            self.active.eq(self.put.valid | self.take),
+        ]
+
+        arrives_first, moves_up = pushed & ~first_stays, popped & second
+        for warp, needs in enumerate(self.needs):
+            following = Mux(moves_up[warp], behind.data.needs, needs)
+            m.d.sync += needs.eq(Mux(arrives_first[warp], put.needs, following))
+        return m

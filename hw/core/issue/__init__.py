@@ -1,0 +1,1 @@
+"""Choosing the warp that runs: the scoreboard and the warp scheduler."""

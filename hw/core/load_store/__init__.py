@@ -1,0 +1,1 @@
+"""From the lanes' addresses to requests for lines and banks, and back."""

@@ -1,0 +1,74 @@
+"""Counts each warp's open tensor and copy commands, and holds the warps that wait for them.
+
+An engine finishes its commands in order, so "at most n of mine are open" is enough to wait for one
+tile while the next is still on its way.
+"""
+
+from amaranth.hdl import Cat, Module, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from warploom.arch.operations import Engine
+from warploom.hw.interfaces.commands import WARP_BITS
+from warploom.hw.parts.bits import one_hot, select
+from warploom.hw.parts.records import flow
+
+OPEN_BITS = 6
+Condition = data.StructLayout({"most": 4, "engine": Engine})
+Wait = data.StructLayout({"condition": Condition, "warp": WARP_BITS})
+
+
+class Waits(wiring.Component):
+    """The outputs have a bit for each warp; ``opened`` and ``closed`` have a port for each Engine.
+
+    Latency: every input shows in the next cycle.
+    """
+
+    opened: list[stream.Interface]
+    closed: list[stream.Interface]
+    wait: stream.Interface
+    held: Signal
+    has_commands: Signal
+    active: Signal
+
+    def __init__(self, warps: int) -> None:
+        self.warps = warps
+        super().__init__(
+            {
+                "opened": In(flow(WARP_BITS)).array(len(Engine)),
+                "closed": In(flow(WARP_BITS)).array(len(Engine)),
+                "wait": In(flow(Wait)),
+                "held": Out(warps),
+                "has_commands": Out(warps),
+                "active": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        opened = [one_hot(port.payload, self.warps, port.valid) for port in self.opened]
+        closed = [one_hot(port.payload, self.warps, port.valid) for port in self.closed]
+        unmet: list[Value] = []
+        has_commands: list[Value] = []
+        for warp in range(self.warps):
+            counts = [Signal(OPEN_BITS, name=f"open{warp}_{e.name.lower()}") for e in Engine]
+            for count, up, down in zip(counts, opened, closed, strict=True):
+                m.d.sync += count.eq(count + up[warp] - down[warp])
+            condition = Signal(Condition, name=f"condition{warp}")
+            with m.If(self.wait.valid & (self.wait.payload.warp == warp)):
+                m.d.sync += condition.eq(self.wait.payload.condition)
+            unmet.append(select(condition.engine, [*counts, 0]) > condition.most)
+            has_commands.append(Cat(counts).any())
+
+        waiting = Signal(self.warps)
+        arriving = one_hot(self.wait.payload.warp, self.warps, self.wait.valid)
+        m.d.sync += waiting.eq(self.held | arriving)
+        m.d.comb += [
+            self.held.eq(waiting & Cat(unmet)),
+            self.has_commands.eq(Cat(has_commands)),
+            self.active.eq(
+                Cat(port.valid for port in [*self.opened, *self.closed, self.wait]).any()
+                | (waiting != self.held)
+            ),
+        ]
+        return m

@@ -1,0 +1,82 @@
+"""After a branch the threads of a warp may stand at different PCs. This picks who runs next.
+
+The rule is: the lowest PC. The compiler lays code out so that the place where two paths meet lies
+above both, so the threads that are behind catch up, and the warp is whole again.
+
+    if (odd) {        A: even threads jump to C; odd threads, at B, are lowest and run
+        B             B: they reach C, which is the join PC
+    }                 C: all threads are lowest, and run together
+    C
+"""
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from warploom.arch.config import WARP_SIZE
+from warploom.hw.interfaces.commands import WARP_BITS
+from warploom.hw.interfaces.pipeline import Group, vector
+from warploom.hw.parts.bits import tree
+from warploom.hw.parts.records import flow
+
+Choice = data.StructLayout(
+    {
+        "pcs": vector(WARP_SIZE),
+        "ready": WARP_SIZE,
+        "candidates": WARP_SIZE,  # The ready threads of the best rank; not empty.
+        "warp": WARP_BITS,
+        "yielded": 1,
+        "at_barrier": 1,
+    }
+)
+
+
+def _lowest(m: Module, pcs: data.View, among: Value) -> Value:
+    def lower(a: Value, b: Value) -> Value:
+        winner = Signal(32)
+        m.d.comb += winner.eq(Mux(a < b, a, b))
+        return winner
+
+    return tree(lower, (Mux(among[n], pcs[n], 2**32 - 1) for n in range(WARP_SIZE)))
+
+
+class Divergence(wiring.Component):
+    """Finds the group with the lowest PC, and then the lowest PC of the other candidates.
+
+    Latency: 2 cycles. Throughput: 1 warp per cycle.
+    """
+
+    choice: stream.Interface
+    group: stream.Interface
+    arrived: stream.Interface  # At a barrier; comes with the group that follows it.
+    active: Signal
+
+    def __init__(self) -> None:
+        outputs = {"group": Out(flow(Group)), "arrived": Out(flow(WARP_BITS)), "active": Out(1)}
+        super().__init__({"choice": In(flow(Choice))} | outputs)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        pick_valid, pick = Signal(), Signal(Choice)
+        m.d.sync += [pick_valid.eq(self.choice.valid), pick.eq(self.choice.payload)]
+        lowest = _lowest(m, pick.pcs, pick.candidates)
+        at_lowest = Cat(pick.pcs[n] == lowest for n in range(WARP_SIZE))
+
+        join, join_group_pc, join_group = Signal(Choice), Signal(32), Signal(WARP_SIZE)
+        m.d.sync += [self.group.valid.eq(pick_valid), join.eq(pick)]
+        m.d.sync += [join_group_pc.eq(lowest), join_group.eq(at_lowest & pick.candidates)]
+
+        group, others = self.group.payload, join.candidates & ~join_group
+        m.d.comb += [
+            group.warp.eq(join.warp),
+            group.pc.eq(join_group_pc),
+            group.threads.eq(join_group),
+            group.join_pc.eq(_lowest(m, join.pcs, others)),
+            group.joinable.eq(others.any()),
+            group.diverged.eq(join.ready != join_group),
+            group.restart_polls.eq(join.yielded | (join.ready == join_group)),
+            self.arrived.valid.eq(self.group.valid & join.at_barrier),
+            self.arrived.payload.eq(join.warp),
+            self.active.eq(self.choice.valid | pick_valid | self.group.valid),
+        ]
+        return m

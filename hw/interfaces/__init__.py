@@ -1,0 +1,1 @@
+"""What the blocks hand to each other: layouts and signatures, with no logic."""

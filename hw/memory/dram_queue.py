@@ -1,0 +1,150 @@
+"""The requests that wait for the DRAM, and the choice of which to serve next.
+
+Requests enter and leave in order, around a ring of slots, but are served in any order: the oldest
+whose row is open goes first, and meanwhile the rows of the others are opened, again oldest first.
+No request starves, since the ring cannot turn past it. Sets of requests are masks of slots.
+"""
+
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from warploom.arch.config import DRAM_BANKS
+from warploom.hw.memory.dram_pins import ROW_BITS, Bank, Place
+from warploom.hw.parts.bits import encode, lowest_bit, one_hot, select
+from warploom.hw.parts.search import rows_equal_to
+
+Row = data.StructLayout({"row": ROW_BITS, "bank": Bank})
+
+
+class RequestQueue(wiring.Component):
+    """A ring of ``depth`` reads, or of writes. Without ``reorder`` only the oldest can be served.
+
+    A request is ``put`` into slot ``tail``. It is offered on ``column`` when its row is open in one
+    of ``column_banks``, and on ``row`` when its bank is one of ``row_banks``. After its slot has
+    been named on ``finished``, and the older ones have left, it leaves on ``retire``.
+    ``opened`` must tell of each ACTIVATE before its bank counts as open.
+    ``waiting`` has the banks that any request is for, and ``hits`` those whose last row one wants.
+    Latency: a request is offered from the cycle after ``put``. Offers follow the masks at once.
+    """
+
+    put: stream.Interface
+    tail: Signal
+    opened: Any
+    waiting: Signal
+    hits: Signal
+    column_banks: Signal
+    column: stream.Interface
+    row_banks: Signal
+    row: Any
+    finished: Any
+    retire: stream.Interface
+    empty: Signal
+
+    def __init__(self, depth: int, reorder: bool) -> None:
+        self.depth, self.reorder, slot = depth, reorder, range(depth)
+        super().__init__(
+            {
+                "put": In(stream.Signature(Place)),
+                "tail": Out(slot),
+                "opened": In(stream.Signature(Row, always_ready=True)),
+                "waiting": Out(DRAM_BANKS),
+                "hits": Out(DRAM_BANKS),
+                "column_banks": In(DRAM_BANKS),
+                "column": Out(stream.Signature(data.StructLayout({"place": Place, "slot": slot}))),
+                "row_banks": In(DRAM_BANKS),
+                "row": Out(stream.Signature(Place, always_ready=True)),
+                "finished": In(stream.Signature(slot, always_ready=True)),
+                "retire": Out(stream.Signature(slot)),
+                "empty": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.places = places = memory.Memory(shape=Place, depth=self.depth, init=[])
+        write, entered = places.write_port(), Signal(self.depth)
+        m.d.comb += [
+            write.en.eq(self.put.valid & self.put.ready),
+            write.addr.eq(self.tail),
+            write.data.eq(self.put.payload),
+            entered.eq(one_hot(self.tail, self.depth, write.en)),
+        ]
+        before_wrap = self._turn(m, write.en)
+
+        def oldest(slots: Value) -> Value:
+            early = slots & before_wrap
+            return lowest_bit(Mux(early.any(), early, slots))
+
+        unserved = [Signal(self.depth, name=f"unserved_{n}") for n in Bank]
+        on_row = self._track_rows(m, places, unserved, entered)
+        visible = unserved
+        if not self.reorder:
+            first = oldest(reduce(or_, unserved))
+            visible = [slots & first for slots in unserved]
+        m.d.comb += self.waiting.eq(Cat(slots.any() for slots in visible))
+        m.d.comb += self.hits.eq(Cat((slots & on_row).any() for slots in visible))
+
+        def within(banks: Value) -> Value:
+            return reduce(or_, (Mux(banks[n], visible[n], 0) for n in Bank))
+
+        for_column, for_row = Signal(self.depth), Signal(self.depth)
+        column, row = places.read_port(domain="comb"), places.read_port(domain="comb")
+        with m.If(self.column.valid):
+            m.d.comb += for_column.eq(oldest(within(self.column_banks) & on_row))
+        with m.If(self.row.valid):
+            m.d.comb += for_row.eq(oldest(within(self.row_banks)))
+        m.d.comb += [
+            self.column.valid.eq((self.column_banks & self.hits).any()),
+            column.addr.eq(encode(for_column)),
+            self.column.payload.place.eq(column.data),
+            self.column.payload.slot.eq(column.addr),
+            self.row.valid.eq((self.row_banks & self.waiting).any()),
+            row.addr.eq(encode(for_row)),
+            self.row.payload.eq(row.data),
+        ]
+        for bank, slots in enumerate(unserved):
+            enters = write.en & (self.put.payload.bank == bank)
+            served = self.column.valid & self.column.ready & (column.data.bank == bank)
+            with m.If(enters | served):
+                m.d.sync += slots.eq(slots & ~Mux(served, for_column, 0) | Mux(enters, entered, 0))
+        return m
+
+    def _turn(self, m: Module, enters: Value) -> Value:
+        """Move the ring's ends. Gives the slots from the oldest request to the highest slot."""
+        head, leaves = self.retire.payload, self.retire.valid & self.retire.ready
+        level, finished = Signal(range(self.depth + 1)), Signal(self.depth)
+        before_wrap = Signal(self.depth, init=(1 << self.depth) - 1)
+        m.d.comb += [self.put.ready.eq(level != self.depth), self.empty.eq(level == 0)]
+        m.d.comb += self.retire.valid.eq(finished.bit_select(head, 1))
+        m.d.sync += [level.eq(level + enters - leaves), self.tail.eq(self.tail + enters)]
+        with m.If(leaves | self.finished.valid):
+            newly = one_hot(self.finished.payload, self.depth, self.finished.valid)
+            m.d.sync += finished.eq(finished & ~one_hot(head, self.depth, leaves) | newly)
+        with m.If(leaves):
+            m.d.sync += head.eq(head + 1)
+            m.d.sync += before_wrap.eq(Mux(head.all(), before_wrap.init, before_wrap << 1))
+        return before_wrap
+
+    def _track_rows(
+        self, m: Module, places: memory.Memory, unserved: list[Signal], entered: Signal
+    ) -> Signal:
+        """The requests for the row that their bank opened last."""
+        m.submodules.rows = rows = memory.Memory(shape=ROW_BITS, depth=DRAM_BANKS, init=[])
+        write, read = rows.write_port(), rows.read_port(domain="comb")
+        opened, new = self.opened.payload, self.put.payload
+        m.d.comb += [write.en.eq(self.opened.valid), write.addr.eq(opened.bank)]
+        m.d.comb += [write.data.eq(opened.row), read.addr.eq(new.bank)]
+        new_hits = new.row == Mux(write.en & (opened.bank == new.bank), opened.row, read.data)
+
+        on_row, updated = Signal(self.depth), Signal(self.depth)
+        same_row = rows_equal_to(m, places, opened.as_value())
+        m.d.comb += updated.eq(on_row)
+        with m.If(self.opened.valid):
+            m.d.comb += updated.eq(on_row & ~select(opened.bank, unserved) | same_row)
+        m.d.sync += on_row.eq(Mux(new_hits, updated | entered, updated & ~entered))
+        return on_row

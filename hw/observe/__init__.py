@@ -1,0 +1,1 @@
+"""The trace port, counters and debug registers. They listen, and drive nothing."""

@@ -1,0 +1,62 @@
+"""The decoder against the software's reading of the instruction table."""
+
+import random
+
+import cocotb
+
+from warploom.arch import isa
+from warploom.arch.isa import Csr
+from warploom.arch.operations import (
+    ControlOp,
+    Unit,
+)
+from warploom.hw.core.frontend.decoder import Decoder
+from warploom.tb.harness import settle, simulate
+from warploom.tb.pins import Pins
+
+BLOCK = Decoder()
+PC = 0x4000_1230
+
+
+def words():
+    for row in isa.INSTRUCTIONS:
+        yield from (row.match | random.getrandbits(32) & ~row.mask for _ in range(8))
+    yield from (isa.BY_NAME["csrr"].match | csr << 20 for csr in Csr)
+    yield from (random.getrandbits(32) | 3 for _ in range(1500))
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def every_field_matches(dut):
+    pins = Pins(dut, BLOCK)
+    for word in words():
+        pins.drive(word=word, pc=PC)
+        await settle()
+        got, row = pins["decoded"], isa.decode(word)
+        instruction = got["instruction"]
+        if row is None:
+            assert (instruction["unit"], instruction["op"]) == (
+                Unit.CONTROL.value,
+                ControlOp.ILLEGAL.value,
+            )
+            assert (got["synthetic"], instruction["register"]) == (1, 0)
+            continue
+        sources, results = ([r.number(word) for r in group] for group in (row.sources, row.results))
+        expected = {
+            "unit": row.unit.value,
+            "op": row.op.value,
+            "half": row.half,
+            "results": len(results),
+            "register": results[0] if results else 0,
+            "rounding": isa.rounding(row, word).value,
+            "immediate": (isa.immediate(row.immediate, word) + PC * row.pc_relative) % 2**32,
+        }
+        assert {name: instruction[name] for name in expected} == expected, row.name
+        assert row.size in (0, 1 << instruction["size"])
+        assert got["sources"] == sources + [0] * (6 - len(sources))
+        assert (got["two_reads"], pins["polls"]) == (len(sources) > 3, row.polls)
+        used = range(64) if row.name == "exit" else {*sources, *results}
+        assert pins["needs"]["registers"] | 1 == sum(1 << n for n in used) | 1
+
+
+def test_decoder():
+    simulate(BLOCK, __name__)

@@ -1,0 +1,67 @@
+"""Fetch runs each warp up to its next control instruction."""
+
+import random
+
+import cocotb
+import numpy as np
+
+from warploom.arch import isa
+from warploom.arch.address_map import GLOBAL_BASE
+from warploom.arch.operations import (
+    ControlOp,
+)
+from warploom.hw.core.frontend.fetch import Fetch
+from warploom.tb.bus_memory import serve
+from warploom.tb.harness import simulate, tick
+from warploom.tb.pins import Pins
+
+BLOCK = Fetch(4, 1024, GLOBAL_BASE)
+ADD, ATOMIC, EXIT = (isa.BY_NAME[name].match for name in ["add", "amoadd.w", "exit"])
+
+
+async def run(dut, program, groups, stall=0.0):
+    """The (pc, op) that each warp is given, until all have stopped."""
+    pins = await Pins(dut, BLOCK).reset()
+    memory = bytearray(np.array(program, "<u4").tobytes().ljust(8192, b"\0"))
+    cocotb.start_soon(serve(dut, pins, "bus", memory, stall))
+    pins["memory_end"] = GLOBAL_BASE + len(memory)
+    await pins.send("resume", *({"warp": n, "restart_polls": 1, **g} for n, g in enumerate(groups)))
+    await tick(dut)
+    seen = [[] for _ in groups]
+    while pins["running"]:
+        pins["has_space"] = sum((random.random() >= stall) << n for n in range(4))
+        await tick(dut)
+        if fetched := pins.passing("fetched"):
+            instruction = fetched["buffered"]["instruction"]
+            seen[instruction["warp"]].append((instruction["pc"] - GLOBAL_BASE, instruction["op"]))
+    return seen
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+@cocotb.parametrize(stall=[0.0, 0.5])
+async def warps_that_evict_each_other_all_finish(dut, stall):
+    program = ([ADD] * 255 + [EXIT]) * 4
+    seen = await run(dut, program, [{"pc": GLOBAL_BASE + 1024 * n + 700} for n in range(4)], stall)
+    for n, instructions in enumerate(seen):
+        assert [pc for pc, _ in instructions] == list(range(1024 * n + 700, 1024 * (n + 1), 4))
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def groups_stop_to_join_to_yield_and_outside_memory(dut):
+    groups = [
+        {"pc": GLOBAL_BASE, "joinable": 1, "join_pc": GLOBAL_BASE + 12},
+        {"pc": GLOBAL_BASE, "diverged": 1},
+        {"pc": GLOBAL_BASE},
+        {"pc": GLOBAL_BASE + 8192},
+    ]
+    seen = await run(dut, [ATOMIC] * 40 + [EXIT], groups)
+    assert [instructions[-1] for instructions in seen] == [
+        (12, ControlOp.REGROUP.value),
+        (4 * isa.YIELD_AFTER, ControlOp.YIELD.value),
+        (160, ControlOp.EXIT.value),
+        (8192, ControlOp.BAD_FETCH.value),
+    ]
+
+
+def test_fetch():
+    simulate(BLOCK, __name__)

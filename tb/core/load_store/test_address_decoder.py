@@ -1,0 +1,59 @@
+"""The edges of every window."""
+
+import cocotb
+
+from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, STACK_TOP
+from warploom.arch.registers import Fault
+from warploom.hw.core.load_store.address_decoder import AddressDecoder, MemoryMap
+from warploom.tb.harness import settle, simulate
+from warploom.tb.pins import Pins
+
+START = GLOBAL_BASE + 2**20
+BLOCK = AddressDecoder(4, MemoryMap(8, 3, 1024, 512, 256, START))
+STACK_ROW, STACK_COLUMN = 3 * 8 * 32 * 4, ((2 * 8 + 5) * 32 + 4 + 2) * 4
+CASES = {
+    SHARED_BASE: 1024,
+    SHARED_BASE + 92: 1116,
+    SHARED_BASE + 96: Fault.OUTSIDE_MEMORY,
+    ACCUMULATOR_BASE + 28: 796,
+    ACCUMULATOR_BASE + 32: Fault.OUTSIDE_MEMORY,
+    STACK_TOP - 1024: STACK_COLUMN,
+    STACK_TOP - 4: 255 * STACK_ROW + STACK_COLUMN,
+    STACK_TOP - 1028: Fault.STACK_OVERFLOW,
+    STACK_TOP: Fault.OUTSIDE_MEMORY,
+    START: 2**20,
+    START + 60: 2**20 + 60,
+    START + 64: Fault.OUTSIDE_MEMORY,
+    START - 4: Fault.OUTSIDE_MEMORY,
+    0: Fault.OUTSIDE_MEMORY,
+    START + 2: Fault.MISALIGNED,
+}
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def addresses_land_or_fault(dut):
+    pins = Pins(dut, BLOCK)
+    launch = {"shared_bytes": 96, "accumulator_bytes": 32}
+    pins.drive(context={"block": {"launch": launch}, "shared_base": 2, "accumulator_base": 3})
+    pins.drive(
+        instruction={"size": 2, "warp": 5, "immediate": -8},
+        mask=0b0100,
+        beat=1,
+        core=2,
+        memory_end=START + 64,
+    )
+    for address, expected in CASES.items():
+        pins["bases"] = [1, 1, address + 8, 1]
+        await settle()
+        if isinstance(expected, Fault):
+            assert (pins["fault"], pins["fault_lane"], pins["fault_address"]) == (
+                expected.value,
+                2,
+                address,
+            )
+        else:
+            assert (pins["fault"], pins["addresses"][2]) == (0, expected)
+
+
+def test_address_windows():
+    simulate(BLOCK, __name__)
