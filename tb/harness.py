@@ -19,8 +19,9 @@ from amaranth.lib import wiring
 from cocotb.triggers import RisingEdge, Timer
 from cocotb.types import LogicArray
 
+from warploom.arch.hashing import digest
 from warploom.sim.build import PROGRAM, Builder
-from warploom.sim.build_cache import cached, digest
+from warploom.sim.build_cache import cached
 from warploom.sim.dram import DramContents, device_sources
 from warploom.sim.emitter import Style
 from warploom.sim.launch import TOP, run_tests

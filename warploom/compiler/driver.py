@@ -4,17 +4,16 @@ An entry is named by a hash of the compiler, the options and the source. It list
 source included with a hash of each, and holds only while those are the same.
 """
 
-import hashlib
-import json
 import os
 import platform
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from warploom.arch.cache import cache_folder, files_hash
+from warploom.arch.cache import cache_folder
 from warploom.arch.errors import CompileError, InputError
-from warploom.compiler import pipeline, sealed, toolchain
+from warploom.arch.hashing import digest, file_hash, sources_hash
+from warploom.compiler import pipeline, sealed
 from warploom.compiler.binary import Binary
 from warploom.compiler.macros import macro_flags
 from warploom.files.text import MAX_TEXT_BYTES, read_at_most
@@ -39,13 +38,13 @@ def compile_cuda(
     flags += pipeline.DEBUG * debug
     # Text finds its includes from the current folder.
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)
-    content = _file_hash(source) if isinstance(source, Path) else source
+    content = file_hash(source) if isinstance(source, Path) else source
     folder = cache_folder("kernels")
-    entry = folder / _hash(json.dumps([fingerprint(), flags, origin, content]).encode())
+    entry = folder / digest(fingerprint(), flags, origin, content)
     if (elf := _look_up(entry)) is None:
         with sealed.workshop(folder) as work:
             device_ir, included = pipeline.parse(source, flags, work)
-            hashes = {path: _file_hash(Path(path)) for path in included}
+            hashes = {path: file_hash(Path(path)) for path in included}
             support = folder / f"support-{fingerprint()}"
             elf = pipeline.build(device_ir, work, support, debug=debug)
             sealed.write(entry, hashes, elf, work)
@@ -73,24 +72,11 @@ def _look_up(entry: Path) -> bytes | None:
     if (kept := sealed.read(entry)) is None:
         return None
     hashes, elf = kept
-    return elf if all(_file_hash(Path(path)) == known for path, known in hashes.items()) else None
-
-
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
-def _file_hash(path: Path) -> str | None:
-    try:
-        return _hash(path.read_bytes())
-    except OSError:
-        return None
+    return elf if all(file_hash(Path(path)) == known for path, known in hashes.items()) else None
 
 
 @cache
 def fingerprint() -> str:
     """A hash of all that decides what a source compiles to."""
-    here = Path(__file__).parent
-    used = [here.parent / "arch" / f"{name}.py" for name in ("address_map", "commands", "isa")]
-    zig = (toolchain.zig_folder() / "zig").stat().st_size
-    return _hash(repr([platform.machine(), zig, files_hash(here, *used)]).encode())
+    used = (f"arch/{name}.py" for name in ("address_map", "commands", "isa"))
+    return digest(platform.machine(), sources_hash("compiler", *used, tools=["ziglang"]))

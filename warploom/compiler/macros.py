@@ -1,11 +1,11 @@
 """The user's macros, as flags for clang."""
 
-import hashlib
 import os
 import tempfile
 from collections.abc import Mapping
 
 from warploom.arch.cache import cache_folder
+from warploom.arch.hashing import digest
 
 
 def macro_flags(defines: Mapping[str, object] | None) -> list[str]:
@@ -22,7 +22,7 @@ def macro_flags(defines: Mapping[str, object] | None) -> list[str]:
         f'#line 1 "<command line>"\n#define {name} {value}\n' for name, value in values.items()
     ]
     text, folder = os.fsencode("".join(lines)), cache_folder("kernels")
-    header = folder / f"macros-{hashlib.sha256(text).hexdigest()[:32]}.h"
+    header = folder / f"macros-{digest(text)}.h"
     if not header.exists() or header.read_bytes() != text:
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
             partial.write(text)

@@ -1,6 +1,5 @@
 """Entries of the compiler's caches. Each has a hash of itself, so a damaged one is made again."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator
@@ -9,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from warploom.arch.errors import CompileError
+from warploom.arch.hashing import bytes_hash
 
-_HASH_BYTES = hashlib.sha256().digest_size
+_HASH_BYTES = len(bytes_hash(b""))
 
 
 def write(entry: Path, description: object, content: bytes, work: Path) -> None:
     """Keep some JSON and some bytes. The entry is made in the folder ``work``, and then moved."""
     body = json.dumps(description).encode() + b"\n" + content
-    (work / "entry").write_bytes(hashlib.sha256(body).digest() + body)
+    (work / "entry").write_bytes(bytes_hash(body).encode() + body)
     (work / "entry").replace(entry)
 
 
@@ -26,7 +26,7 @@ def read(entry: Path) -> tuple[Any, bytes] | None:
         raw = entry.read_bytes()
     except OSError:
         return None
-    if hashlib.sha256(body := raw[_HASH_BYTES:]).digest() != raw[:_HASH_BYTES]:
+    if bytes_hash(body := raw[_HASH_BYTES:]).encode() != raw[:_HASH_BYTES]:
         return None
     description, _, content = body.partition(b"\n")
     return json.loads(description), content

@@ -1,7 +1,6 @@
 """Folders of build results, each made once, shared between processes and remade if damaged."""
 
 import contextlib
-import hashlib
 import os
 import shutil
 import time
@@ -17,11 +16,6 @@ from warploom.sim.toolchain import Progress, quiet
 
 _MANIFEST = "manifest"
 _UNUSED_SECONDS = 30 * 24 * 3600
-
-
-def digest(*parts: object) -> str:
-    """A short name for whatever determines a build."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
 def _checksums(folder: Path) -> bytes:

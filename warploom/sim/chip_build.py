@@ -7,14 +7,13 @@ edit that changes no hardware compiles nothing.
 
 import json
 import os
-from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
-from warploom.arch.cache import files_hash
 from warploom.arch.config import Config
+from warploom.arch.hashing import digest, sources_hash
 from warploom.sim.build import PROGRAM, Builder
-from warploom.sim.build_cache import cached, digest
+from warploom.sim.build_cache import cached
 from warploom.sim.launch import TOP
 from warploom.sim.toolchain import Progress, quiet
 
@@ -24,10 +23,9 @@ COVERAGE_FOLDER = "WARPLOOM_COVERAGE"
 _SIGNALS = "signals.json"
 
 
-def sources_hash() -> str:
+def hardware_hash() -> str:
     """Of all that the hardware is made from."""
-    roots = [Path(str(resources.files(f"warploom.{name}"))) for name in ("arch", "hw", "sim")]
-    return digest(metadata.version("amaranth"), files_hash(*roots))
+    return sources_hash("arch", "hw", "sim", tools=["amaranth"])
 
 
 def _verilog(
@@ -51,7 +49,7 @@ def _verilog(
         if traced:
             (folder / _SIGNALS).write_text(design.describe_signals())
 
-    key = digest(sources_hash(), config, traced, builder.coverage, random_delays)
+    key = digest(hardware_hash(), config, traced, builder.coverage, random_delays)
     return cached(f"verilog-{key}", elaborate, progress)
 
 

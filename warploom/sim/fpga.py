@@ -12,10 +12,11 @@ from pathlib import Path
 
 from warploom.arch.config import KIB, Config
 from warploom.arch.errors import ConfigError
+from warploom.arch.hashing import digest
 from warploom.hw.fpga.top import FpgaTop
 from warploom.sim import processes
 from warploom.sim.build import PROGRAM, Builder
-from warploom.sim.build_cache import cached, digest
+from warploom.sim.build_cache import cached
 from warploom.sim.emitter import Style
 from warploom.sim.launch import TOP, cocotb_environment
 from warploom.sim.toolchain import Progress, quiet

@@ -15,7 +15,7 @@ from vcd.gtkw import GTKWSave
 
 from warploom.arch.disassembly import disassemble
 from warploom.arch.errors import InputError
-from warploom.sim.build_cache import digest
+from warploom.arch.hashing import digest
 from warploom.sim.launch import CYCLE_PS, TOP
 
 _ISSUE = ("valid", "payload_warp", "payload_pc", "payload_word", "payload_mask")

@@ -7,9 +7,10 @@ from importlib import metadata
 from pathlib import Path
 
 from warploom.arch.errors import SimulatorError
+from warploom.arch.hashing import digest
 from warploom.arch.serial_line import FPGA_CLOCK_HZ
 from warploom.sim import processes, toolchain
-from warploom.sim.build_cache import cached, digest
+from warploom.sim.build_cache import cached
 from warploom.sim.toolchain import Progress, quiet
 from warploom.sim.verilog import Design
 from warploom.tools.yosys import run_yosys

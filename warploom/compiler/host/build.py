@@ -1,6 +1,5 @@
 """Compile the host code of a source, or find it in the cache, which works as that of kernels."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -9,10 +8,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from warploom.arch.cache import cache_folder
+from warploom.arch.hashing import digest, file_hash
 from warploom.compiler import intrinsics, sealed, toolchain
 from warploom.compiler.binary import Argument
 from warploom.compiler.dialect import run_clang
-from warploom.compiler.driver import _checked, _file_hash, _hash, fingerprint
+from warploom.compiler.driver import _checked, fingerprint
 from warploom.compiler.host import linking
 from warploom.compiler.host.executable import Executable
 from warploom.compiler.host.functions import HostFunction, add_entries
@@ -34,9 +34,9 @@ def compile_host(
     flags = macro_flags(defines)
     flags += [f"-I{Path(folder).absolute()}" for folder in include_dirs]
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)
-    content = _file_hash(source) if isinstance(source, Path) else source
+    content = file_hash(source) if isinstance(source, Path) else source
     key = [fingerprint(), linking.system_libraries(), flags, origin, content, as_library]
-    entry = cache_folder("host") / f"{_hash(json.dumps(key).encode())}.entry"
+    entry = cache_folder("host") / f"{digest(*key)}.entry"
     return _look_up(entry) or _build(source, flags, as_library, entry)
 
 
@@ -44,7 +44,7 @@ def _look_up(entry: Path) -> Executable | None:
     if (kept := sealed.read(entry)) is None:
         return None
     (hashes, functions), _ = kept
-    if any(_file_hash(Path(path)) != known for path, known in hashes.items()):
+    if any(file_hash(Path(path)) != known for path, known in hashes.items()):
         return None
     for function in functions:
         function["arguments"] = tuple(Argument(**each) for each in function["arguments"])
@@ -80,7 +80,7 @@ def _build(source: str | Path, flags: list[str], as_library: bool, entry: Path) 
         rule = (work / "read").read_text(errors="surrogateescape").replace("\\\n", " ")
         names = [name for name in re.findall(r"(?:\\.|\S)+", rule)[1:] if name != "-"]
         read = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
-        hashes = {path: _file_hash(Path(path)) for path in [*read, str(program)]}
+        hashes = {path: file_hash(Path(path)) for path in [*read, str(program)]}
         sealed.write(entry, [hashes, [asdict(each) for each in functions]], b"", work)
     return Executable(program, functions)
 

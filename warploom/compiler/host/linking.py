@@ -5,11 +5,9 @@ and ``new`` come from the system's libstdc++, which NumPy needs too.
 """
 
 import ctypes
-import hashlib
 import os
 import re
 import sys
-import zlib
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,6 +15,7 @@ from pathlib import Path
 
 from warploom.arch.cache import cache_folder
 from warploom.arch.errors import CompileError
+from warploom.arch.hashing import digest, file_hash, sources_hash
 from warploom.compiler import sealed, toolchain
 
 _HERE = Path(__file__).parent
@@ -149,19 +148,15 @@ def _compile(output: Path, text: str, flags: list[str]) -> Path:
         with sealed.workshop(output.parent) as work:
             partial = work / "part.o"
             toolchain.clang([*_library_flags(), *flags, "-xc++", "-", "-c", "-o", partial], text)
-            sealed.write(output.with_suffix(".sum"), _checksum(partial), b"", work)
+            sealed.write(output.with_suffix(".sum"), file_hash(partial), b"", work)
             partial.replace(output)
     return output
-
-
-def _checksum(file: Path) -> int:
-    return zlib.crc32(file.read_bytes())
 
 
 def _is_whole(file: Path) -> bool:
     """Whether an object file is as it was made."""
     kept = sealed.read(file.with_suffix(".sum"))
-    return kept is not None and file.is_file() and kept[0] == _checksum(file)
+    return kept is not None and file.is_file() and kept[0] == file_hash(file)
 
 
 def _library_flags() -> list[str]:
@@ -176,7 +171,5 @@ def _folder() -> Path:
 
 @cache
 def _library_key() -> str:
-    files = [_HERE / "client.cpp", _HERE / "arithmetic.h", toolchain.INCLUDE / "driver_types.h"]
-    zig = (toolchain.zig_folder() / "zig").stat().st_size
-    described = [_library_flags(), _PART_FLAGS, _PARTS, zig, *map(Path.read_bytes, files)]
-    return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
+    files = _HERE / "client.cpp", _HERE / "arithmetic.h", toolchain.INCLUDE / "driver_types.h"
+    return digest(_library_flags(), _PART_FLAGS, _PARTS, sources_hash(*files, tools=["ziglang"]))

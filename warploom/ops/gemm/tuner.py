@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from warploom.arch.cache import files_hash
 from warploom.arch.config import Config
 from warploom.arch.errors import Error
+from warploom.arch.hashing import digest, sources_hash
 from warploom.compiler.driver import fingerprint
 from warploom.ops.gemm.cost_model import CostModel, calibrated
 from warploom.ops.gemm.launch import gemm
@@ -25,8 +25,8 @@ from warploom.ops.gemm.steps import Work, count, joined
 from warploom.ops.layout import Layout, View, end_of, transposed
 from warploom.ops.library import KERNELS, run
 from warploom.runtime import Device
-from warploom.sim.build_cache import cached, digest
-from warploom.sim.chip_build import build_chip, sources_hash
+from warploom.sim.build_cache import cached
+from warploom.sim.chip_build import build_chip, hardware_hash
 from warploom.sim.toolchain import Progress, quiet
 
 _MOST_TRIALS = 12
@@ -158,4 +158,4 @@ def _measure(
 
 @cache
 def _toolchain() -> str:
-    return digest(sources_hash(), fingerprint(), files_hash(KERNELS, Path(__file__).parent))
+    return digest(hardware_hash(), fingerprint(), sources_hash(KERNELS, Path(__file__).parent))

@@ -1,6 +1,5 @@
 """Runs benchmark points on the RTL."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
@@ -12,6 +11,7 @@ import numpy as np
 
 from warploom.arch.config import Config
 from warploom.arch.errors import NO_TRITON, Error
+from warploom.arch.hashing import bytes_hash
 from warploom.runtime import Device
 from warploom.runtime.launch import Launch
 from warploom.runtime.observer import Observer
@@ -37,7 +37,7 @@ class _Launches(Observer):
 
     def code_hash(self) -> str:
         """Of the code and data alone: line tables hold the paths of this machine."""
-        return hashlib.sha256(b"".join(b.image(0) for b in self.binaries)).hexdigest()[:16]
+        return bytes_hash(b"".join(b.image(0) for b in self.binaries))[:16]
 
 
 def measure(gpu: Device, point: Point) -> Result:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from warploom.arch.errors import InputError
+from warploom.arch.hashing import digest, sources_hash
 from warploom.graph import Program
 from warploom.graph.lowering import multiply_adds
 from warploom.graph.models import Embedder, Generator
@@ -18,7 +19,7 @@ from warploom.graph.models.gpt2 import DISTILGPT2
 from warploom.graph.reference import numbers
 from warploom.refmodels import networks
 from warploom.runtime import Array, Device
-from warploom.sim.build_cache import cached, digest
+from warploom.sim.build_cache import cached
 from warploom.tools.bench.baselines import BaselineAbsent
 from warploom.tools.bench.problems import Problem
 
@@ -101,7 +102,7 @@ def embedding(gpu: Device, count: int) -> Problem:
 def _gpt2(gpu: Device, kind: str | None) -> tuple[Generator, Callable[[list[int]], np.ndarray]]:
     source = _open(DISTILGPT2, "gpt2")
     if kind:
-        name = f"gguf-{digest(source.folder, kind, Path(__file__).read_bytes())}"
+        name = f"gguf-{digest(source.folder, kind, sources_hash(Path(__file__)))}"
         folder = cached(name, lambda draft: write_gguf(source, kind, draft / "model.gguf"))
         source = open_model(folder, "gpt2")
     shape = {"layers": source.count("n_layer"), "heads": source.count("n_head")}

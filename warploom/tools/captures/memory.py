@@ -1,11 +1,10 @@
 """What has changed in DRAM since it was last looked at."""
 
-import hashlib
-
 import numpy as np
 
 from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.errors import InputError
+from warploom.arch.hashing import bytes_hash
 from warploom.tools.captures.file import STACK_ROOM
 
 _PAGE = 4096
@@ -41,7 +40,7 @@ class Changes:
 
     def take_digest(self) -> str:
         """The same, as a hash."""
-        return hashlib.sha256(self.take()).hexdigest()[:32]
+        return bytes_hash(self.take())[:32]
 
     def will_write(self, address: int, data: np.ndarray) -> None:
         """Count these bytes as changed even where they are the same: another GPU's may differ."""

@@ -3,11 +3,11 @@
 import json
 import platform
 from dataclasses import asdict, dataclass
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 
-from warploom.arch.cache import files_hash
 from warploom.arch.errors import InputError
+from warploom.arch.hashing import sources_hash
 from warploom.files.documents import read_document, validated
 from warploom.files.saving import replacing_text
 from warploom.sim import toolchain
@@ -18,7 +18,7 @@ FORMAT, VERSION = "warploom sign-off result", 1
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """``sources`` is the ``sources_hash`` of the code that was checked."""
+    """``sources`` is the ``checked_hash`` of the code that was checked."""
 
     part: str
     seed: int
@@ -44,12 +44,10 @@ class Result:
         return result
 
 
-def sources_hash(*, with_tests: bool, skip: str = "") -> str:
+def checked_hash(*, with_tests: bool, skip: str = "") -> str:
     """Changes with the package and the versions that it is locked to, and maybe with its tests."""
-    parts = ["", ".hw", ".refmodels", *[".tb"] * with_tests]
-    roots = [Path(str(resources.files(f"warploom{part}"))) for part in parts]
-    roots += [ROOT / "requirements.lock", *[ROOT / "tests"] * with_tests]
-    return files_hash(*roots, skip=skip)[:12]
+    tests = ["tb", ROOT / "tests"] * with_tests
+    return sources_hash(".", "hw", "refmodels", ROOT / "requirements.lock", *tests, skip=skip)[:12]
 
 
 def common_tools() -> dict[str, str]:

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from warploom.arch.errors import Error, InputError
 from warploom.tools.signoff.part import Findings, Run
-from warploom.tools.signoff.result import Result, common_tools, sources_hash
+from warploom.tools.signoff.result import Result, checked_hash, common_tools
 
 PARTS = {
     "lockstep": "Random programs in lock step",
@@ -29,7 +29,7 @@ _RUN_TESTS = ("judges", "coverage", "mutations", "stability", "limits")
 
 def present_sources() -> dict[str, str]:
     """For each part, the hash of all that its result depends on."""
-    hashes = {tests: sources_hash(with_tests=tests) for tests in (False, True)}
+    hashes = {tests: checked_hash(with_tests=tests) for tests in (False, True)}
     return {name: hashes[name in _RUN_TESTS] for name in PARTS}
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from warploom.arch.config import PRESETS, Config
 from warploom.arch.errors import InputError
+from warploom.arch.hashing import digest
 from warploom.files.text import read_text
-from warploom.sim.build_cache import digest
 from warploom.tools.bench.cases import CASES
 from warploom.tools.bench.suites import Point as Benchmark
 from warploom.tools.bench.suites import select

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from warploom.arch.counters import COUNTERS
 from warploom.arch.errors import ConfigError, Error, InputError
+from warploom.arch.hashing import digest
 from warploom.files.documents import read_document
 from warploom.files.saving import replacing_text
-from warploom.sim.build_cache import digest
 from warploom.sim.toolchain import Progress, quiet
 from warploom.tools.sweep.plan import Point
 from warploom.tools.sweep.results import Outcome, write_csv

@@ -2,12 +2,11 @@
 
 import tempfile
 from functools import cache
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from warploom.arch.cache import files_hash
 from warploom.arch.errors import Error
+from warploom.arch.hashing import sources_hash
 from warploom.runtime import Device
 from warploom.runtime.program import run_program
 from warploom.tools.bench.measure import measure
@@ -29,8 +28,7 @@ _PACKAGES = [
 @cache
 def code_hash() -> str:
     """Of all that decides a point's cycles. Results of other code are not mixed with ours."""
-    roots = [Path(str(resources.files("warploom"))) / name for name in _PACKAGES]
-    return files_hash(*roots, Path(str(resources.files("warploom.hw"))))[:20]
+    return sources_hash(*_PACKAGES, "hw")
 
 
 def run_point(point: Point, expected_code: str) -> dict[str, Any]:

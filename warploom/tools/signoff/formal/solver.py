@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 from warploom.arch.errors import SimulatorError
+from warploom.arch.hashing import digest
 from warploom.sim import processes, toolchain
-from warploom.sim.build_cache import cached, digest
+from warploom.sim.build_cache import cached
 from warploom.sim.emitter import Style
 from warploom.sim.verilog import convert
 from warploom.tools.signoff.formal.proof import Monitor

@@ -8,7 +8,7 @@ from pathlib import Path
 from warploom.tools.signoff.mutations.sites import Site, draw, live_sites, write_copy
 from warploom.tools.signoff.mutations.trial import HUNG, Trial, block_tests, ladder
 from warploom.tools.signoff.part import Findings, Run, checkout
-from warploom.tools.signoff.result import sources_hash
+from warploom.tools.signoff.result import checked_hash
 
 MUTANTS, SHARE = 200, 0.95
 
@@ -31,7 +31,7 @@ def check(run: Run) -> Findings:
     mutants = draw(sites, _QUICK_MUTANTS if run.quick else MUTANTS, run.seed)
     write_copy(root, copy, mutants)
     # Beside the run's folder, so that after an edit to a test only that test is tried again.
-    kept = run.folder.with_name(f"mutants-{sources_hash(with_tests=True, skip='test_*.py')}.json")
+    kept = run.folder.with_name(f"mutants-{checked_hash(with_tests=True, skip='test_*.py')}.json")
     with closing(Trial(copy, mutants, kept, run.progress)) as trial:
         catchers = trial.catchers(
             {s: block_tests(root, s)[:1] if run.quick else ladder(root, s) for s in mutants}

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warploom.arch.errors import SimulatorError
-from warploom.sim.build_cache import digest
+from warploom.arch.hashing import digest
 from warploom.tools.signoff.mutations import switch
 
 _COPIED = ["warploom", "hw", "tb", "refmodels", "tests", "examples", "benchmarks", "docs"]

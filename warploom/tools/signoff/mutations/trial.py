@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from warploom.arch.errors import SimulatorError
+from warploom.arch.hashing import digest
 from warploom.files.saving import replacing_text
-from warploom.sim.build_cache import digest
 from warploom.sim.toolchain import Progress
 from warploom.tools.signoff.mutations.pytest_server import PytestServer, Test
 from warploom.tools.signoff.mutations.sites import Site
