@@ -147,3 +147,18 @@ def test_all_of_libdevice_compiles_or_is_refused(emu):
     assert len(calls) > 250
     unexpected = r"__nv_(?!(cyl_bessel_i|j|y)[01n]f?$|(d[a-z]+|fma)_r[zdu]$|rcp64h$)"
     assert [symbol for symbol in refused if re.match(unexpected, symbol)] == []
+
+
+@triton.jit
+def narrow(x, out, n):
+    value = get(x, n)
+    signed, unsigned = value.to(tl.int8).to(tl.int32), value.to(tl.uint8).to(tl.int32)
+    put(out, (signed, unsigned, value.to(tl.uint16).to(tl.int32), value.to(tl.int32)), n)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_float_is_clamped_to_the_integers_range(emu, dtype):
+    out = emu.zeros((4, 4), np.int32)
+    narrow[(1,)](emu.asarray([300, -300, np.inf, np.nan], dtype), out, 4)
+    wanted = [[127, -128, 127, 0], [255, 0, 255, 0], [300, 0, 65535, 0], [300, -300, 2**31 - 1, 0]]
+    assert out.get().tolist() == wanted

@@ -1,5 +1,6 @@
 """``warploom compile``."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -41,6 +42,7 @@ def compile_file(
     threads = block or min(_USUAL_BLOCK, chip.max_block_threads)
     defines = dict((text if "=" in text else f"{text}=1").split("=", 1) for text in define or [])
     binary = compile_cuda(file, defines=defines, include_dirs=include or [])
+    print(binary.warnings, end="", file=sys.stderr)
     chosen = [k for k in binary.kernels if kernel in (None, k.name, k.name.partition("<")[0])]
     if kernel and not chosen:
         known = ", ".join(k.name for k in binary.kernels) or "none"

@@ -172,6 +172,8 @@ def _basic_blocks(name: str, lines: list[str], routine: Routine) -> list[Block]:
             if fields[1] != "0":  # Code of no single line counts as the line before it.
                 place = f"\t.loc\t{' '.join(fields[:3])}"
                 block.lines.append(place)
+        elif not open_ended:  # Code after a jump that no label leads to.
+            continue
         elif mnemonic in OPPOSITE:
             registers, _, target = operands.rpartition(", ")
             block.branch, block.taken = (mnemonic, registers), block_named(target)
@@ -183,7 +185,7 @@ def _basic_blocks(name: str, lines: list[str], routine: Routine) -> list[Block]:
             block.lines.append(f"\t{'jal' if mnemonic == 'call' else 'j'}\t{operands}")
             open_ended = mnemonic == "call"
         elif mnemonic == "unimp":
-            block.lines += ["\tebreak"] * open_ended
+            block.lines += ["\tebreak"]
             open_ended = False
         elif not line.startswith((".Ltmp", ".Lfunc_begin")):
             block.lines.append(line)

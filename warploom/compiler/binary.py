@@ -35,6 +35,7 @@ class Argument:
     offset: int
     size: int
     alignment: int
+    element: str | None = None  # The dtype that it points at, if that is a number.
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,15 @@ class KernelInfo:
     stack_bytes: int | None
     uses_wmma: bool = False
     spills: int = 0  # Instructions that put a register on the stack, here and in callees.
+    max_threads: int | None = None  # In a block, by its ``__launch_bounds__``.
 
 
 class Binary:
     """A module in its ELF form, ``elf``. Offsets count from the start of its image."""
 
-    def __init__(self, elf: bytes) -> None:
+    def __init__(self, elf: bytes, warnings: str = "") -> None:
         self.elf = elf
+        self.warnings = warnings  # What the compiler said of the source. The file does not keep it.
         try:
             self._read()
         except InputError:
@@ -79,6 +82,7 @@ class Binary:
                 stack_bytes=kernel["stack_bytes"],
                 uses_wmma=kernel.get("uses_wmma", False),
                 spills=kernel.get("spills", 0),
+                max_threads=kernel.get("max_threads"),
             )
             for kernel in self._metadata["kernels"]
         )

@@ -1,12 +1,13 @@
 """Compile a source, or find it in the cache.
 
-An entry is named by a hash of the compiler, the options and the source. It lists the files that the
-source included with a hash of each, and holds only while those are the same.
+An entry is named by a hash of the compiler, the options and the source. It holds only while the
+source would include the same headers.
 """
 
 import os
 import platform
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from warploom.arch.errors import CompileError, InputError
 from warploom.arch.hashing import digest, file_hash, sources_hash
 from warploom.compiler import pipeline, sealed
 from warploom.compiler.binary import Binary
+from warploom.compiler.includes import Includes
 from warploom.compiler.macros import macro_flags
 from warploom.files.text import MAX_TEXT_BYTES, read_at_most
 
@@ -25,10 +27,12 @@ def compile_cuda(
     defines: Mapping[str, object] | None = None,
     include_dirs: Iterable[str | os.PathLike[str]] = (),
     debug: bool = False,
+    sanitized: bool = False,
 ) -> Binary:
     """Compile the kernels of a CUDA file (a path) or of CUDA text (a string).
 
-    With ``debug`` nothing is optimised, and the binary describes its variables.
+    With ``debug`` nothing is optimised, and the binary describes its variables. With
+    ``sanitized`` the sanitizer can tell the values of variables that were never set.
     """
     source = _checked(source)
     flags = macro_flags(defines)
@@ -40,15 +44,14 @@ def compile_cuda(
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)
     content = file_hash(source) if isinstance(source, Path) else source
     folder = cache_folder("kernels")
-    entry = folder / digest(fingerprint(), flags, origin, content)
-    if (elf := _look_up(entry)) is None:
+    entry = folder / digest(fingerprint(), flags, origin, content, sanitized)
+    if (binary := _look_up(entry)) is None:
         with sealed.workshop(folder) as work:
-            device_ir, included = pipeline.parse(source, flags, work)
-            hashes = {path: file_hash(Path(path)) for path in included}
+            parsed = pipeline.parse(source, flags, work, sanitized)
             support = folder / f"support-{fingerprint()}"
-            elf = pipeline.build(device_ir, work, support, debug=debug)
-            sealed.write(entry, hashes, elf, work)
-    return Binary(elf)
+            binary = Binary(pipeline.build(parsed.ir, work, support, debug=debug), parsed.warnings)
+            sealed.write(entry, [asdict(parsed.includes), parsed.warnings], binary.elf, work)
+    return binary
 
 
 def _checked(source: object) -> str | Path:
@@ -68,11 +71,11 @@ def _checked(source: object) -> str | Path:
     return path.absolute()
 
 
-def _look_up(entry: Path) -> bytes | None:
+def _look_up(entry: Path) -> Binary | None:
     if (kept := sealed.read(entry)) is None:
         return None
-    hashes, elf = kept
-    return elf if all(file_hash(Path(path)) == known for path, known in hashes.items()) else None
+    (includes, warnings), elf = kept
+    return Binary(elf, warnings) if Includes(**includes).unchanged() else None
 
 
 @cache

@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 
 from warploom.compiler.binary import Argument
+from warploom.compiler.declarations import declared_types, element_of, launch_bound, subprogram_of
 from warploom.compiler.ir import NAME, Function, Module, Types, round_up, split_commas, split_type
 
 ENTRY_SUFFIX = ".entry"
@@ -18,11 +19,12 @@ _KINDS = {"ptr": "pointer", "half": "float", "float": "float", "double": "float"
 
 @dataclass(frozen=True)
 class Signature:
-    """A kernel's linker name, its name in the source, and its arguments."""
+    """A kernel's linker name, its name in the source, its arguments and its launch bound."""
 
     symbol: str
     name: str
     arguments: tuple[Argument, ...]
+    max_threads: int | None
 
 
 def add_entries(text: str) -> tuple[str, list[Signature]]:
@@ -32,7 +34,8 @@ def add_entries(text: str) -> tuple[str, list[Signature]]:
     signatures = []
     for function in list(module.functions()):
         if " ptx_kernel " in function.header:
-            signatures.append(_add_entry(module, function, types, next(nodes), next(nodes)))
+            bound = launch_bound(text, function)
+            signatures.append(_add_entry(module, function, types, bound, next(nodes), next(nodes)))
         else:
             function.header = _internal(function.header)
     text = re.sub(r"^@llvm\.(compiler\.)?used = .*$", "", str(module), flags=re.M)
@@ -46,9 +49,12 @@ def _internal(header: str) -> str:
     return re.sub(r" comdat(\([^)]*\))?(?= )", "", header)
 
 
-def _add_entry(module: Module, kernel: Function, types: Types, scope: int, place: int) -> Signature:
+def _add_entry(
+    module: Module, kernel: Function, types: Types, bound: int | None, scope: int, place: int
+) -> Signature:
     parameters = split_commas(kernel.header.partition(f"@{kernel.name}(")[2])
     arguments, body, passed, offset = [], [], [], 0
+    elements = dict(enumerate(element_of(module, t) for t in declared_types(module, kernel)[1:]))
     for n, parameter in enumerate(parameters):
         type_ = split_type(parameter)[0]
         name = re.sub(r"^\d+$|\.coerce$", "", parameter.rpartition(" %")[2])
@@ -61,7 +67,7 @@ def _add_entry(module: Module, kernel: Function, types: Types, scope: int, place
             size, alignment = (8, 8) if type_ == "ptr" else types.layout(type_)
             kind = _KINDS.get(type_, "int" if type_.startswith("i") else "struct")
         offset = round_up(offset, alignment)
-        arguments.append(Argument(name, kind, offset, size, alignment))
+        arguments.append(Argument(name, kind, offset, size, alignment, elements.get(n)))
         body.append(f"  %at.{n} = getelementptr inbounds i8, ptr %arguments, i32 {offset}")
         if not by_value:
             body.append(f"  %value.{n} = load {type_}, ptr %at.{n}, align {alignment}")
@@ -69,8 +75,7 @@ def _add_entry(module: Module, kernel: Function, types: Types, scope: int, place
         offset += size
 
     # The entry needs a scope of its own for the lines inlined into it to reach the line table.
-    tag = re.search(r"!dbg (!\d+)", kernel.header)
-    subprogram = module.metadata(tag[1]) if tag else ""
+    subprogram = subprogram_of(module, kernel)
     described = re.search(r'name: "([^"]*)".*? line: (\d+)', subprogram)
     if not described:
         raise module.error(kernel.header, f"the kernel {kernel.name} may not be marked nodebug")
@@ -84,4 +89,4 @@ def _add_entry(module: Module, kernel: Function, types: Types, scope: int, place
     module.items.append(Function(entry, header, ["entry:", *body, "  ret void"]))
     module.items.append(f"!{scope} = {subprogram}")
     module.items.append(f"!{place} = !DILocation(line: {described[2]}, scope: !{scope})")
-    return Signature(kernel.name, described[1], tuple(arguments))
+    return Signature(kernel.name, described[1], tuple(arguments), bound)

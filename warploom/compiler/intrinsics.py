@@ -11,8 +11,10 @@ from warploom.arch.operations import Engine, MmaFormat, Unit
 #: Bytes that each warp of a kernel that uses WMMA gets, at the top of the block's two windows.
 WMMA_SCRATCH = {"shared": 1280, "accumulator": 1024}
 
-#: Words in the buffer of ``printf``, and the mark in the upper half of a record's first word.
-OUTPUT_WORDS, OUTPUT_MARK = 1 << 17, 0xFFD5
+#: Words in the buffer of ``printf``, and the mark in the top byte of a record's first word.
+OUTPUT_WORDS, OUTPUT_MARK = 1 << 18, 0xD6
+#: Bytes that ``malloc`` has for a module's kernels, unless the program sets another limit.
+HEAP_BYTES = 8 << 20
 #: Slots for the text of failed assertions; a line uses the one that its number leaves over.
 ASSERTION_SLOTS = 64
 
@@ -46,6 +48,7 @@ def header() -> str:
     lines += [
         f"#define __WL_OUTPUT_WORDS {OUTPUT_WORDS}",
         f"#define __WL_OUTPUT_MARK {OUTPUT_MARK:#x}u",
+        f"#define __WL_HEAP_BYTES {HEAP_BYTES}",
         f"#define __WL_ASSERTION_SLOTS {ASSERTION_SLOTS}",
     ]
     for prefix, members in [("ENGINE", Engine), ("FORMAT", MmaFormat)]:

@@ -51,6 +51,10 @@ class Types:
     def __init__(self, module: str) -> None:
         self._named = dict(re.findall(rf"^(%{NAME}) = type (.*)$", module, re.M))
 
+    def definition(self, type_: str) -> str:
+        """What a named type stands for. Any other type is its own definition."""
+        return self._named.get(type_, type_)
+
     def member(self, aggregate: str, index: int) -> str:
         """The type of one member of a struct or array."""
         aggregate = self._named.get(aggregate, aggregate)

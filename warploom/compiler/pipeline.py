@@ -7,15 +7,17 @@ clang, as for an NVIDIA GPU > retarget, entries > clang's optimiser
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from warploom.arch.errors import CompileError
-from warploom.compiler import intrinsics, toolchain
+from warploom.compiler import intrinsics, toolchain, unset
 from warploom.compiler.assembly import keep_order, rearrange, stack_bytes
 from warploom.compiler.binary import FORMAT_VERSION, METADATA_SECTION
+from warploom.compiler.declarations import keep_lines_only
 from warploom.compiler.dialect import run_clang
 from warploom.compiler.entries import ENTRY_SUFFIX, add_entries
+from warploom.compiler.includes import Includes, includes_of, listing_flags
 from warploom.compiler.ir import Module, hide_strings
 from warploom.compiler.listing import listing
 from warploom.compiler.lowering import lower
@@ -39,40 +41,52 @@ _BACK_END = (
 )
 # Slips that a card often lets pass, by clang's warning, and the flags for a source that has one:
 # a function that forgets its value still returns, and a sum that was never set starts at zero.
+# The warning is passed on to the user.
 _SLIPS = {
     "return-type": ["-fno-strict-return"],
     "uninitialized": ["-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=8"],
 }
 
 
-def parse(source: str | Path, flags: Sequence[str], work: Path) -> tuple[str, list[str]]:
-    """Return the device side of ``source`` as unoptimised IR, and the user's files that it read."""
+@dataclass(frozen=True)
+class Parsed:
+    """The device side of a source as unoptimised IR, what it depends on, and clang's warnings."""
+
+    ir: str
+    includes: Includes
+    warnings: str
+
+
+def parse(source: str | Path, flags: Sequence[str], work: Path, sanitized: bool = False) -> Parsed:
+    """Run the front end. With ``sanitized``, values that were never set stay recognisable."""
     (work / "warploom").mkdir()
     (work / "warploom" / "intrinsics.h").write_text(intrinsics.header())
     arguments = [*toolchain.cuda_flags(), f"-isystem{work}", "--cuda-device-only"]
     arguments += [*OPTIMISE, *_NO_PASSES, "-ffp-contract=fast-honor-pragmas", "-S", "-emit-llvm"]
-    arguments += [
-        "-g",
-        "-gline-tables-only",
-        "--cuda-noopt-device-debug",
-        "-fno-discard-value-names",
-    ]
-    arguments += ["-fdebug-compilation-dir=.", "-MMD", "-MT", "ir", f"-MF{work / 'read'}", "-o-"]
-    arguments += flags
+    arguments += ["-g", "--cuda-noopt-device-debug", "-fno-discard-value-names"]
+    arguments += ["-fdebug-compilation-dir=.", *listing_flags(work), "-o-", *flags]
+    last, warnings = unset.FLAGS * sanitized, ""
     try:
-        text = run_clang([*arguments, *(f"-Werror={name}" for name in _SLIPS)], source, work)
+        text = run_clang([*arguments, *last, *(f"-Werror={name}" for name in _SLIPS)], source, work)
     except CompileError as error:
-        found = " ".join(re.findall(r"\[-Werror,(.*)\]", "".join(getattr(error, "__notes__", []))))
+        log = "".join(getattr(error, "__notes__", []))
+        found = " ".join(re.findall(r"\[-Werror,(.*)\]", log))
         if not (mends := [flag for name in _SLIPS if name in found for flag in _SLIPS[name]]):
             raise
-        text = run_clang([*arguments, *mends], source, work)
-    rule = (work / "read").read_text(errors="surrogateescape").replace("\\\n", " ")
-    names = re.findall(r"(?:\\.|\S)+", rule)[1:]
-    return text, [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names if name != "-"]
+        text, warnings = run_clang([*arguments, *mends, *last], source, work), _as_warnings(log)
+    text = text if "-g" in flags else keep_lines_only(text)
+    text = unset.mark_unset(text) if sanitized else text
+    return Parsed(text, includes_of(source, arguments, work), warnings)
+
+
+def _as_warnings(log: str) -> str:
+    """What clang says of the slips when they are not made errors."""
+    log = re.sub(r"error: (.*\[)-Werror,", r"warning: \1", log)
+    return re.sub(r"^(\d+ errors? generated|fatal error: too many).*\n?", "", log, flags=re.M)
 
 
 def build(device_ir: str, work: Path, support: Path, *, debug: bool = False) -> bytes:
-    """Turn what ``parse`` returned into an ELF file. ``support`` keeps the support routines."""
+    """Turn the IR from ``parse`` into an ELF file. ``support`` keeps the support routines."""
     text, signatures = add_entries(retarget(hide_strings(device_ir)))
     level = ["-O0"] * debug
     text = text.replace(") alwaysinline, !dbg", "), !dbg") if debug else text  # Entries call.

@@ -85,6 +85,9 @@ def cuda_flags() -> list[str]:
         *("-nocudainc", "-nocudalib", "--cuda-path=/nonexistent", "-nostdinc"),
         *("--cuda-gpu-arch=sm_70", "--cuda-feature=+ptx70", "-Xclang", "-target-sdk-version=12.0"),
         *("-fno-math-errno", "-fno-threadsafe-statics"),
+        # As with nvcc, memory may be read as another type than it was written as, and a float that
+        # is out of an integer's range is clamped.
+        *("-fno-strict-aliasing", "-fno-strict-float-cast-overflow"),
         f"-idirafter{libraries.stand_in_folder()}",
         f"-isystem{INCLUDE}",
         *(f"-isystem{zig_folder() / 'lib' / folder}" for folder in library),

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -67,6 +68,7 @@ class Device:
         self._release = weakref.finalize(self, port.close if port is not backend else int)
         self._observers: list[Observer] = []
         self._debug = False  # Compile without optimisation, and with variables for a debugger.
+        self._sanitized = False  # Compile so that the sanitizer sees variables that are not set.
         driver = Driver(port, self.config, self._observers)
         self._memory = Memory(driver, GLOBAL_BASE + self.config.dram_bytes)
         self._measuring = False
@@ -141,7 +143,15 @@ class Device:
         include_dirs = [
             Path(each).absolute() for each in ([include_dirs] if single else include_dirs)
         ]
-        binary = compile_cuda(source, defines=defines, include_dirs=include_dirs, debug=self._debug)
+        binary = compile_cuda(
+            source,
+            defines=defines,
+            include_dirs=include_dirs,
+            debug=self._debug,
+            sanitized=self._sanitized,
+        )
+        if binary.warnings:
+            print(binary.warnings.rstrip(), file=sys.stderr, flush=True)
         host = HostLibrary(source, defines, include_dirs)
         return Module(self, binary, source if isinstance(source, str) else None, host)
 

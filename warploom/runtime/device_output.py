@@ -14,7 +14,12 @@ from warploom.runtime.driver import Driver
 from warploom.runtime.launch import Launch
 from warploom.runtime.print_format import Value, formatted
 
-_TEXT_WORDS = 16
+OUTPUT_PLACE = "__wl_output_place"
+"""The variable of ``output.h`` that moves a module's buffer."""
+
+# In binaries of version 0.1, a record has this mark in its upper half, and the bare address of its
+# format. A string, of kind ``s``, has a fixed room that holds it only if it was not global.
+_OLD_MARK, _OLD_TEXT_WORDS, _OLD_WORDS = 0xFFD5, 16, 1 << 17
 _LONGEST_TEXT = 1 << 14
 
 
@@ -55,27 +60,47 @@ def _quote_assertion(driver: Driver, launches: Sequence[Launch], error: KernelFa
 
 
 def _drain(driver: Driver, launches: Sequence[Launch]) -> None:
-    for buffer in _variables(launches, "__wl_output"):
-        asked = int(driver.view(buffer, 4).view("<u4")[0])
+    for module in dict.fromkeys(launch.kernel.module for launch in launches):
+        symbols = module.binary.symbols
+        if "__wl_output" not in symbols:
+            continue
+        buffer, room = module.address + symbols["__wl_output"], _OLD_WORDS
+        if OUTPUT_PLACE in symbols:
+            moved, size = _words(driver, module.address + symbols[OUTPUT_PLACE], 2)
+            buffer, room = (moved, size) if moved else (buffer, OUTPUT_WORDS)
+        (asked,) = _words(driver, buffer, 1)
         if not asked:
             continue
-        words = driver.view(buffer + 4, 4 * min(asked, OUTPUT_WORDS)).view("<u4").tolist()
+        words = _words(driver, buffer + 4, min(asked, room))
         driver.write(buffer, np.zeros(4 + 4 * len(words), np.uint8), fresh=False)
         sys.stdout.write(b"".join(_lines(driver, words)).decode(errors="replace"))
         sys.stdout.flush()
-        if asked > OUTPUT_WORDS:
-            kept = f"{4 * OUTPUT_WORDS // 1024} KiB"
+        if asked > room:
+            kept = f"{4 * room / 1024:g} KiB"
             print(f"warploom: printf filled its {kept}; the rest is lost", file=sys.stderr)
+
+
+def _words(driver: Driver, address: int, count: int) -> list[int]:
+    return driver.view(address, 4 * count).view("<u4").tolist()
 
 
 def _lines(driver: Driver, words: list[int]) -> Iterator[bytes]:
     """A record that a fault cut short has no mark yet, and is passed over word by word."""
     at = 0
     while at < len(words):
-        mark, size = divmod(words[at], 1 << 16)
-        record = words[at : at + size]
-        if mark == OUTPUT_MARK and len(record) == size >= 2:
-            yield formatted(_text(driver, record[1]), _values(driver, record[2:]))
+        if words[at] >> 24 == OUTPUT_MARK:
+            size, first = words[at] % (1 << 24), []
+            rest = words[at + 1 : at + size]
+        elif words[at] >> 16 == _OLD_MARK:
+            size, first = words[at] % (1 << 16), [ord("i"), *words[at + 1 : at + 2], 0]
+            rest = words[at + 2 : at + size]
+        else:
+            size, first, rest = 0, [], []
+        if at + size <= len(words) and len(record := first + rest) >= 3 and size >= 2:
+            values = _values(driver, record)
+            template = next(values)
+            copied = record[0] == ord("t")
+            yield formatted(template.text if copied else _text(driver, template.bits), values)
             at += size
         else:
             at += 1
@@ -85,10 +110,15 @@ def _values(driver: Driver, words: list[int]) -> Iterator[Value]:
     while len(words) >= 3:
         kind, low, high, *words = words
         raw = struct.pack("<2I", low, high)
-        if kind == ord("s"):
-            copied = np.array(words[:_TEXT_WORDS], "<u4").tobytes().partition(b"\0")[0]
+        if kind == ord("t"):
+            length, *words = words or [0]
+            count = -(-length // 4)
+            yield Value(low, text=np.array(words[:count], "<u4").tobytes()[:length])
+            words = words[count:]
+        elif kind == ord("s"):
+            copied = np.array(words[:_OLD_TEXT_WORDS], "<u4").tobytes().partition(b"\0")[0]
             yield Value(low, text=copied if 0 < low < GLOBAL_BASE else _text(driver, low))
-            words = words[_TEXT_WORDS:]
+            words = words[_OLD_TEXT_WORDS:]
         elif kind == ord("i"):
             yield Value(high << 32 | low, real=struct.unpack("<d", raw)[0])
         else:

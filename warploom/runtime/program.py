@@ -21,11 +21,14 @@ def compile_program(
     include_dirs: Sequence[str | os.PathLike[str]],
     *,
     debug: bool = False,
+    sanitized: bool = False,
 ) -> Executable:
     """Compile both sides at once. The kernels are left in the cache."""
     with ThreadPoolExecutor(1) as pool:
         host_side = pool.submit(compile_host, source, defines, include_dirs)
-        compile_cuda(source, defines=defines, include_dirs=include_dirs, debug=debug)
+        compile_cuda(
+            source, defines=defines, include_dirs=include_dirs, debug=debug, sanitized=sanitized
+        )
         executable = host_side.result()
     if executable.offset_of("main") is None:
         raise CompileError(f"{source} has no main; module.function calls its functions from Python")
@@ -45,7 +48,9 @@ def run_program(
     and so is a crash, whose status is 128 plus the signal.
     """
     source, include_dirs = Path(path), list(include_dirs)
-    executable = compile_program(source, defines, include_dirs, debug=device._debug)
+    executable = compile_program(
+        source, defines, include_dirs, debug=device._debug, sanitized=device._sanitized
+    )
     module = device.compile(source, defines=defines, include_dirs=include_dirs)
     with closing(Context(module, executable, [source.stem, *args], _tell)) as cuda:
         try:

@@ -1,7 +1,6 @@
 """Compile the host code of a source, or find it in the cache, which works as that of kernels."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -16,10 +15,16 @@ from warploom.compiler.driver import _checked, fingerprint
 from warploom.compiler.host import linking
 from warploom.compiler.host.executable import Executable
 from warploom.compiler.host.functions import HostFunction, add_entries
+from warploom.compiler.includes import Includes, includes_of, listing_flags
 from warploom.compiler.macros import macro_flags
 
 # Without tail calls, the frames of a crash lead to the line that caused it.
 _CODE = ("-O1", "-fPIE", "-ffunction-sections", "-fno-optimize-sibling-calls", "-gdwarf-4")
+# nvcc leaves host code unoptimised, so programs get away with what an optimiser would assume away.
+_FORGIVING = (
+    *("-fwrapv", "-fwrapv-pointer", "-fno-finite-loops"),
+    *("-fno-strict-return", "-fno-delete-null-pointer-checks"),
+)
 
 
 def compile_host(
@@ -43,8 +48,8 @@ def compile_host(
 def _look_up(entry: Path) -> Executable | None:
     if (kept := sealed.read(entry)) is None:
         return None
-    (hashes, functions), _ = kept
-    if any(file_hash(Path(path)) != known for path, known in hashes.items()):
+    (includes, program, functions), _ = kept
+    if file_hash(entry.with_suffix("")) != program or not Includes(**includes).unchanged():
         return None
     for function in functions:
         function["arguments"] = tuple(Argument(**each) for each in function["arguments"])
@@ -77,21 +82,22 @@ def _build(source: str | Path, flags: list[str], as_library: bool, entry: Path) 
         linking.link_program(code, exported, work / "program")
         (work / "program").replace(program)
 
-        rule = (work / "read").read_text(errors="surrogateescape").replace("\\\n", " ")
-        names = [name for name in re.findall(r"(?:\\.|\S)+", rule)[1:] if name != "-"]
-        read = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
-        hashes = {path: file_hash(Path(path)) for path in [*read, str(program)]}
-        sealed.write(entry, [hashes, [asdict(each) for each in functions]], b"", work)
+        includes = includes_of(source, [*_header_flags(work), *flags], work)
+        described = [asdict(includes), file_hash(program), [asdict(each) for each in functions]]
+        sealed.write(entry, described, b"", work)
     return Executable(program, functions)
+
+
+def _header_flags(work: Path) -> list[str]:
+    return [*toolchain.cuda_flags(), f"-isystem{work}"]
 
 
 def _parse(source: str | Path, flags: list[str], work: Path) -> str:
     (work / "warploom").mkdir()
     (work / "warploom" / "intrinsics.h").write_text(intrinsics.header())
-    arguments = [*toolchain.cuda_flags(), f"-isystem{work}", "--cuda-host-only", *_CODE]
+    arguments = [*_header_flags(work), "--cuda-host-only", *_CODE]
     # Clang registers kernels only in a program that embeds their binary, be it empty.
     arguments += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", os.devnull]
-    arguments += ["-fthreadsafe-statics", "-ffp-contract=off", "-fno-strict-aliasing"]
-    arguments += ["-fno-strict-return", "-fno-delete-null-pointer-checks"]
-    arguments += ["-fdebug-compilation-dir=.", "-MMD", "-MT", "code", f"-MF{work / 'read'}", *flags]
+    arguments += ["-fthreadsafe-statics", "-ffp-contract=off", *_FORGIVING]
+    arguments += ["-fdebug-compilation-dir=.", *listing_flags(work), *flags]
     return run_clang(arguments, source, work)

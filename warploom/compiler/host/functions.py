@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 from warploom.compiler.binary import Argument
+from warploom.compiler.declarations import declared_types, element_of, field, subprogram_of
 from warploom.compiler.ir import NAME, Function, Module, round_up, split_commas, split_type
 
 _ALIGNMENT = 64
@@ -43,36 +44,29 @@ def add_entries(text: str) -> tuple[str, list[HostFunction]]:
     return re.sub(r"@main\(", "@__wl_unused_main(", str(module)), found
 
 
-def _field(node: str, name: str) -> str:
-    value = re.search(rf'[( ]{name}: ("[^"]*"|[^,)]*)', node)
-    return value[1].strip('"') if value else ""
-
-
 def _describe(module: Module, reference: str) -> tuple[str, int, str]:
     """The kind, the size and the dtype of a type in the debug information."""
     node = module.metadata(reference)
-    size, encoding = int(_field(node, "size") or 0) // 8, _field(node, "encoding")
-    if re.search(r"pointer_type|reference_type", _field(node, "tag")):
+    size, encoding = int(field(node, "size") or 0) // 8, field(node, "encoding")
+    if re.search(r"pointer_type|reference_type", field(node, "tag")):
         return "pointer", 8, "u8"
     if "boolean" in encoding:
         return "bool", 1, "?"
     if encoding and 0 < size <= 8:
         letter = "f" if "float" in encoding else "i" if "_signed" in encoding else "u"
         return "float" if letter == "f" else "int", size, f"{letter}{size}"
-    if base := _field(node, "baseType"):  # A typedef, a qualifier or an enum.
+    if base := field(node, "baseType"):  # A typedef, a qualifier or an enum.
         return _describe(module, base)
     if size and "DIFlagTypePassByValue" in node:
-        return "struct", size, "f2" if _field(node, "name") == "__half" else f"V{size}"
+        return "struct", size, "f2" if field(node, "name") == "__half" else f"V{size}"
     raise _Unsupported
 
 
 def _add_entry(module: Module, function: Function, entry: str) -> HostFunction:
-    tag = re.search(r"!dbg (!\d+)", function.header)
-    subprogram = module.metadata(tag[1]) if tag else ""
-    types = module.metadata(_field(module.metadata(_field(subprogram, "type")), "types"))
-    if not types or _field(subprogram, "declaration"):  # A member of a class.
+    subprogram, types = subprogram_of(module, function), declared_types(module, function)
+    if not types or field(subprogram, "declaration"):  # A member of a class.
         raise _Unsupported
-    result, *declared = types[2:-1].split(", ")
+    result, *declared = types
     head, _, tail = function.header.partition(f" @{function.name}(")
     returned = re.findall(rf"{_TYPE}$", head)[0]
 
@@ -90,7 +84,8 @@ def _add_entry(module: Module, function: Function, entry: str) -> HostFunction:
                 raise _Unsupported
             kind, size, _ = _describe(module, declared[len(arguments)])
             plain = re.sub(r"^\d+$|\.coerce\d?$", "", name)
-            arguments.append(Argument(plain, kind, end, size, _ALIGNMENT))
+            element = element_of(module, declared[len(arguments)])
+            arguments.append(Argument(plain, kind, end, size, _ALIGNMENT, element))
             end = round_up(end + size, _ALIGNMENT)
         offset, type_ = arguments[-1].offset + 8 * second_piece, split_type(parameter)[0]
         body.append(f"  %at.{n} = getelementptr i8, ptr %arguments, i64 {offset}")
@@ -109,5 +104,5 @@ def _add_entry(module: Module, function: Function, entry: str) -> HostFunction:
         body += [f"  %value = {call}", f"  store {returned} %value, ptr %result, align 1"]
     header = f"define void @{entry}(ptr %arguments, ptr %result) uwtable {{"
     module.items.append(Function(entry, header, ["entry:", *body, "  ret void"]))
-    name = _field(subprogram, "name")
+    name = field(subprogram, "name")
     return HostFunction(name, function.name, entry, tuple(arguments), dtype)

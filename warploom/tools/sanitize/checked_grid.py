@@ -6,6 +6,7 @@ from warploom.arch.address_map import GLOBAL_BASE, STACK_BASE, STACK_TOP
 from warploom.arch.config import WARP_SIZE, Config
 from warploom.arch.operations import AtomicOp, ControlOp, Engine, MemoryOp, Unit
 from warploom.arch.registers import Fault
+from warploom.compiler.unset import UNSET_BYTES, UNSET_SYMBOL
 from warploom.refmodels.emulator.executor import Cohort, Step
 from warploom.refmodels.emulator.grid import Grid
 from warploom.refmodels.emulator.halt import Halt
@@ -16,7 +17,7 @@ from warploom.tools.sanitize.allocations import Allocations
 from warploom.tools.sanitize.findings import Finding, Reporter
 from warploom.tools.sanitize.races import Races
 from warploom.tools.sanitize.shadow import ATOMIC, COMPARING, PLAIN
-from warploom.tools.sanitize.undefined import Undefined
+from warploom.tools.sanitize.undefined import UNSET, Undefined
 
 _RENDEZVOUS = {op for op in ControlOp if op.name.startswith(("SHUFFLE", "BALLOT"))}
 _COMMANDS = (MemoryOp.MMA, MemoryOp.COPY_IN, MemoryOp.COPY_OUT)
@@ -42,6 +43,12 @@ class CheckedGrid(Grid):
         super().__init__(config, dram, memory_end, packet)
         launch = allocations.begin(packet["arguments"])
         self._module = launch.kernel.module
+        unset = self._module.binary.symbols.get(UNSET_SYMBOL)
+        self._unset = (
+            range(0)
+            if unset is None
+            else range(at := self._module.address + unset, at + UNSET_BYTES)
+        )
         self._reporter = reporter = Reporter(found, launch, self)
         self.races, self._undefined = Races(self, reporter, time), Undefined(self, reporter)
         self._accesses = Accesses(
@@ -192,7 +199,7 @@ class CheckedGrid(Grid):
                 self._accesses.check_awaited(step.pc, mine, part, stores or atomic)
                 blank = written[index] == 0
                 source = part.shadow.origin[part.offsets[blank] // 4]
-                origins[n][part.some[blank]] = np.where(source, source, step.pc)
+                origins[n][part.some[blank]] = np.where(source > UNSET, source, step.pc)
                 now = races.accesses(
                     mine, step.pc, (1 << width) - 1 << part.offsets % 4, manner=manner
                 )
@@ -231,6 +238,7 @@ class CheckedGrid(Grid):
                     "wrote",
                 )
         for register, origin in zip(step.results, origins, strict=False):
+            origin[(first >= self._unset.start) & (first < self._unset.stop)] = UNSET
             self._undefined.define(register, threads, origin)
         if atomic and row.atomic is not AtomicOp.SWAP and (blank := origins[0] != 0).any():
             self._reporter.report(

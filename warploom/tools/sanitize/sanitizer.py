@@ -73,7 +73,7 @@ class Sanitizer:
 
     def __enter__(self) -> Device:
         self._device = device = Device(self._emulator, self._config, self._max_cycles)
-        device.backend = "emu"
+        device.backend, device._sanitized = "emu", True
         memory = device._memory
         memory._allocator = _WaryAllocator(memory.driver.heap_start, memory._end)
         device._observers.append(self._emulator.allocations)

@@ -2,6 +2,7 @@
 
 Loading one is harmless, and compilers do it on purpose. It is a bug once the value is stored in
 global memory, decides a branch or makes an address; then the line that loaded it is reported.
+A variable that was never set may live in a register, and is read by its first operation.
 """
 
 import numpy as np
@@ -15,7 +16,9 @@ from warploom.refmodels.emulator.grid import Grid
 from warploom.refmodels.emulator.warps import source_lane
 from warploom.tools.sanitize.findings import Reporter
 
-_NEVER_WRITTEN = 1  # No instruction has this PC.
+UNSET = 1
+"""The origin of a value that was never written, until it is read. No instruction has this PC."""
+
 _SHUFFLES = {op for op in ControlOp if op.name.startswith("SHUFFLE")}
 #: With these bits in one operand, the other does not matter.
 _ABSORBING = {ConvertOp.MIN: 0xFF80_0000, ConvertOp.MAX: 0x7F80_0000, IntOp.AND: 0}
@@ -32,7 +35,7 @@ class Undefined:
 
     def start(self, threads: np.ndarray) -> None:
         """These threads are new."""
-        self._origins[:, threads], self._stack[:, threads] = 0, _NEVER_WRITTEN
+        self._origins[:, threads], self._stack[:, threads] = 0, UNSET
 
     def of(self, register: int, threads: np.ndarray) -> np.ndarray:
         """The origins of a register."""
@@ -52,11 +55,11 @@ class Undefined:
         some = (addresses >= STACK_BASE) & (addresses < STACK_TOP)
         depth = (STACK_TOP - 1 - addresses[some]) // 4
         if (more := depth.max(initial=-1) + 1 - len(self._stack)) > 0:
-            self._stack = np.pad(self._stack, ((0, more), (0, 0)), constant_values=_NEVER_WRITTEN)
+            self._stack = np.pad(self._stack, ((0, more), (0, 0)), constant_values=UNSET)
         if stored is not None:
             self._stack[depth, threads[some]] = stored[some]
         origins[some] = self._stack[depth, threads[some]]
-        return np.where(origins == _NEVER_WRITTEN, pc, origins)
+        return np.where(origins == UNSET, pc, origins)
 
     def compute(self, step: Step, cohort: Cohort) -> None:
         """Before an arithmetic instruction: its result is as undefined as its operands."""
@@ -75,6 +78,8 @@ class Undefined:
                 selectors = self._grid.executor.registers[step.sources[1], cohort.rows]
                 lanes = cohort.pick(np.broadcast_to(source_lane(op, selectors), selectors.shape))
                 origins = self.of(step.sources[0], threads - threads % WARP_SIZE + lanes)
+            if not _is_move(step):
+                origins = np.where(origins == UNSET, step.pc, origins)
             self.define(step.results[0], threads, origins)
 
     def use(self, step: Step, registers: list[int], threads: np.ndarray, how: str) -> None:
@@ -82,8 +87,15 @@ class Undefined:
         for register in registers if self._any else []:
             origins = self.of(register, threads)
             for pc in np.unique(origins[origins != 0]).tolist():
+                thread, pc = threads[np.argmax(origins == pc)], step.pc if pc == UNSET else pc
                 what = (
                     f"reads memory that was never written, and {how} at"
                     f" {self._reporter.where(step.pc)}"
                 )
-                self._reporter.report("uninitialised", pc, threads[np.argmax(origins == pc)], what)
+                self._reporter.report("uninitialised", pc, thread, what)
+
+
+def _is_move(step: Step) -> bool:
+    name, sources = step.instruction.name, step.sources
+    copies_float = name.startswith("fsgnj.") and sources[0] == sources[1]
+    return copies_float or name.startswith("fmv.") or (name == "addi" and not step.constant)

@@ -53,7 +53,7 @@ _FORMS = {
     "extui": "{u0}",
     "trunci": "{0}",
     "fptosi": "{f0}",
-    "fptoui": "({unsigned}){f0}",
+    "fptoui": "(tl::Bits<{type}>){f0}",
     "extf": "{f0}",
     "truncf": "{f0}",
     "addf": "{0} + {1}",
@@ -131,7 +131,6 @@ def expression(op: Op, operands: list[str]) -> str:
     """The result of an operation on these names or literals."""
     element = op.results[0].element
     spelled = {"type": (type_ := c_type(element))}
-    spelled["unsigned"] = "unsigned long long" if element == "i64" else "unsigned"
     for n, (value, text) in enumerate(zip(op.operands, operands, strict=True)):
         spelled[f"f{n}"] = f"(float){text}" if value.element in ("f16", "bf16") else text
         if value.element in _UNSIGNED:

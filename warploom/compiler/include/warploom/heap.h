@@ -4,15 +4,24 @@
 #ifdef __CUDA_ARCH__
 namespace __wl {
 
-// A block is one unit that holds its size class and its link, then a power of two of units.
-constexpr unsigned HEAP_UNIT = 16, HEAP_UNITS = (8 << 20) / HEAP_UNIT;
-struct __align__(HEAP_UNIT) HeapUnit { volatile unsigned size_class, next; };
-inline __device__ HeapUnit heap[HEAP_UNITS];
-inline __device__ unsigned heap_used;
+// A block is one unit that describes it, then a power of two of units.
+constexpr unsigned HEAP_UNIT = 16;
+struct __align__(HEAP_UNIT) HeapUnit { volatile unsigned size_class, next, asked; };
+inline __device__ HeapUnit own_heap[__WL_HEAP_BYTES / HEAP_UNIT];
+
+// cudaDeviceSetLimit puts another heap in the place of that one: its address, its size, and how much
+// of it may be asked for, in bytes. The last word counts the units that have been carved.
+extern "C" { inline __device__ unsigned __wl_heap_place[4]; }
+inline __device__ unsigned heap_asked;
+
+__WL_DEVICE HeapUnit* heap_start() { return __wl_heap_place[0] ? (HeapUnit*)(size_t)__wl_heap_place[0] : own_heap; }
+__WL_DEVICE unsigned heap_units() { return (__wl_heap_place[0] ? __wl_heap_place[1] : __WL_HEAP_BYTES) / HEAP_UNIT; }
+__WL_DEVICE unsigned heap_limit() { return __wl_heap_place[0] ? __wl_heap_place[2] : __WL_HEAP_BYTES; }
+
 // Stacks of freed blocks, many for each class so that threads seldom meet. The upper half of a
 // stack counts its changes, so that a stale swap fails.
-constexpr unsigned HEAP_STACKS = 1024;
-inline __device__ unsigned long long heap_freed[20][HEAP_STACKS];
+constexpr unsigned HEAP_STACKS = 1024, HEAP_CLASSES = 28;
+inline __device__ unsigned long long heap_freed[HEAP_CLASSES][HEAP_STACKS];
 
 __WL_DEVICE unsigned long long* freed(unsigned size_class, unsigned skip = 0) {
     unsigned row = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.y + threadIdx.y;
@@ -25,43 +34,66 @@ __WL_DEVICE bool replace_top(unsigned long long* stack, unsigned long long& seen
     return seen == expected;
 }
 
-// Where `units` that were never used start, or a place too high for them.
-__WL_DEVICE unsigned carve(unsigned units) {
-    unsigned start = *(volatile unsigned*)&heap_used;
-    while (start + units <= HEAP_UNITS) {
-        if (units <= 2048) return atomicAdd(&heap_used, units);  // Too few to make the count wrap.
-        unsigned expected = start;
-        if ((start = atomicCAS(&heap_used, start, start + units)) == expected) break;
+// Adds `amount` to a count if the sum is at most `most`. Returns the count before, or else ~0u.
+// A count that is also used as an address must never `shrink`, even if that wastes the last units.
+__WL_DEVICE unsigned claim(unsigned* count, unsigned amount, unsigned most, bool shrink) {
+    unsigned before = *(volatile unsigned*)count;
+    while (before + amount <= most) {
+        if (amount <= 2048) {  // Too little to make the count wrap.
+            before = atomicAdd(count, amount);
+            if (before + amount <= most) return before;
+            if (shrink) atomicSub(count, amount);
+            break;
+        }
+        unsigned expected = before;
+        if ((before = atomicCAS(count, before, before + amount)) == expected) return before;
     }
-    return start;
+    return ~0u;
+}
+
+// A freed block of this class, or else a new one, by the number of its first unit of data; or 0.
+__WL_DEVICE unsigned take_block(unsigned size_class) {
+    HeapUnit* heap = heap_start();
+    _Pragma("nounroll") for (unsigned skip = 0; skip < HEAP_STACKS; ++skip) {
+        unsigned long long *stack = freed(size_class, skip), seen = *(volatile unsigned*)stack;
+        while (unsigned top = seen) {
+            if (replace_top(stack, seen, heap[top - 1].next)) return __threadfence(), top;
+        }
+        if (unsigned top; !skip && (top = claim(__wl_heap_place + 3, 1 + (1u << size_class), heap_units(), false) + 1)) {
+            heap[top - 1].size_class = size_class;
+            return top;
+        }
+    }
+    return 0;
+}
+
+__WL_DEVICE void give_block(unsigned top) {
+    HeapUnit& block = heap_start()[top - 1];
+    unsigned long long *stack = freed(block.size_class), seen = 0;
+    do block.next = seen, __threadfence();
+    while (!replace_top(stack, seen, top));
 }
 
 }  // namespace __wl
 
 extern "C" inline __device__ __attribute__((nodebug)) void* malloc(size_t bytes) noexcept {
     using namespace __wl;
-    if (bytes > sizeof heap / 2) return nullptr;
-    unsigned size_class = bytes <= HEAP_UNIT ? 0 : 32 - __clz((unsigned)(bytes - 1) / HEAP_UNIT);
-    _Pragma("nounroll") for (unsigned skip = 0; skip < HEAP_STACKS; ++skip) {
-        unsigned long long *stack = freed(size_class, skip), seen = *(volatile unsigned*)stack;
-        while (unsigned top = seen) {
-            if (replace_top(stack, seen, heap[top - 1].next)) return __threadfence(), heap + top;
-        }
-        if (unsigned units = 1 + (1u << size_class), start; !skip && (start = carve(units)) + units <= HEAP_UNITS) {
-            heap[start].size_class = size_class;
-            return heap + start + 1;
-        }
-    }
-    return nullptr;
+    if (bytes > heap_limit()) return nullptr;
+    const unsigned units = bytes ? ((unsigned)bytes + HEAP_UNIT - 1) / HEAP_UNIT : 1, most = heap_limit() / HEAP_UNIT;
+    if (*(volatile unsigned*)&heap_asked + units > most) return nullptr;
+    const unsigned top = take_block(32 - __clz(units - 1));
+    if (!top) return nullptr;
+    if (claim(&heap_asked, units, most, true) == ~0u) return give_block(top), nullptr;
+    heap_start()[top - 1].asked = units;
+    return heap_start() + top;
 }
 
 extern "C" inline __device__ __attribute__((nodebug)) void free(void* pointer) noexcept {
     using namespace __wl;
     if (!pointer) return;
-    unsigned top = (HeapUnit*)pointer - heap;
-    unsigned long long *stack = freed(heap[top - 1].size_class), seen = 0;
-    do heap[top - 1].next = seen, __threadfence();
-    while (!replace_top(stack, seen, top));
+    const unsigned top = (HeapUnit*)pointer - heap_start();
+    atomicSub(&heap_asked, heap_start()[top - 1].asked);
+    give_block(top);
 }
 #else
 extern "C" __device__ void* malloc(size_t) noexcept;
