@@ -58,7 +58,7 @@ def test_printf_is_drained_after_each_launch_and_after_a_fault(gpu, capsys):
 
 def test_a_full_buffer_is_reported_and_then_free_again(emu, capsys):
     chatter = emu.compile(SOURCE).kernel("chatter")
-    chatter(1, 256, (30,))
+    chatter(1, 256, (110,))
     out, err = capsys.readouterr()
     assert set(out.splitlines()) == {"a line"}
     assert "the rest is lost" in err

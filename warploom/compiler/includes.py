@@ -42,9 +42,7 @@ def includes_of(source: str | Path, arguments: Sequence[str], work: Path) -> Inc
     system = tuple(f"{folder}/" for folder in _folders(arguments, _SYSTEM_FLAGS))
     own = [path for path in read if not path.startswith(system)]
     folders = {"", *_folders(arguments, ["-I"]), *map(os.path.dirname, own)}
-    prefixes = [*system, *(os.path.join(folder, "") for folder in folders if folder)]
-    names = {path.removeprefix(each) for path in read for each in prefixes if path.startswith(each)}
-    names |= set(own)
+    names = _within(read, system) | _within(own, [os.path.join(each, "") for each in folders])
     texts = [Path(path).read_bytes() for path in own if os.path.isfile(path)]
     texts += [os.fsencode(source)] if isinstance(source, str) else []
     names |= {os.fsdecode(name) for text in texts for name in _PROBE.findall(text)}
@@ -53,6 +51,11 @@ def includes_of(source: str | Path, arguments: Sequence[str], work: Path) -> Inc
 
 def _folders(arguments: Sequence[str], flags: Sequence[str]) -> list[str]:
     return [each[len(flag) :] for each in arguments for flag in flags if each.startswith(flag)]
+
+
+def _within(paths: Sequence[str], folders: Sequence[str]) -> set[str]:
+    """The names by which these files could have been found in these folders."""
+    return {path.removeprefix(each) for path in paths for each in folders if path.startswith(each)}
 
 
 def _hashes(folders: Iterable[str], names: Collection[str]) -> dict[str, str | None]:
