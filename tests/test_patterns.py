@@ -1,5 +1,6 @@
 """Life patterns load as people save them, and nothing is misread."""
 
+import gzip
 from itertools import groupby
 
 import numpy as np
@@ -29,6 +30,13 @@ RULES = ["B3/S23", "b3/s23", "23/3", "32/3", "S23/B3", "B3S23", "Life"]
         BODY,
         "!Name: Glider\n!\n.O\n..O\nOOO\n\n",
         ".*.  \n..*\n***",
+        "x = 3, y = 3\nbxb$2by$ozx!",
+        "X = 3, Y = 3\nBXB$2BO$3Y!",
+        "#Life 1.05\n#D A glider\n#N\n#P -1 -1\n.*\n..*\n***\n",
+        "#Life 1.05\n#R 23/3\n#P 4 -7\n***\n\n#P 5 -9\n*\n.*\n#P 4 -7\n.\n",
+        "#P 1 0\n*\n#P 0 1\n..*\n***",
+        "#Life 1.06\n0 -1\n1 0\n-1 1\n 0\t1\n1 1\n1 1\n\n",
+        f"#Life 1.05\n#P 5 5\nx = 3, y = 3\n{BODY}",
     ],
 )
 @pytest.mark.parametrize(
@@ -38,6 +46,23 @@ RULES = ["B3/S23", "b3/s23", "23/3", "32/3", "S23/B3", "B3S23", "Life"]
 def test_a_glider_in_every_spelling(tmp_path, text, newline, encoding):
     (path := tmp_path / "pattern.txt").write_bytes(text.replace("\n", newline).encode(encoding))
     assert read_pattern(path).cells.tolist() == GLIDER
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    assert read_pattern(path).cells.tolist() == GLIDER
+
+
+@pytest.mark.parametrize(
+    ("raw", "cause"),
+    [
+        (gzip.compress(BODY.encode())[:-6], "damaged gzip file"),
+        (gzip.compress(BODY.encode())[:10] + b"\xff" * 20, "damaged gzip file"),
+        (gzip.compress(bytes(1 << 20)) * 999, "unzipped, it is larger than the limit"),
+    ],
+    ids=["short", "garbled", "huge"],
+)
+def test_a_bad_gzip_file_is_refused(tmp_path, raw, cause):
+    (path := tmp_path / "pattern.rle.gz").write_bytes(raw)
+    with pytest.raises(InputError, match=cause):
+        read_pattern(path)
 
 
 @pytest.mark.parametrize("text", ["x = 2, y = 4\no3$bo!", "O\n\n\n.O"])
@@ -68,14 +93,21 @@ def test_a_count_may_be_wrapped_between_its_digits():
         (f"x = 3, y = 3, rule = B3/S23:P9,9\n{BODY}", "not a plain torus"),
         (f"x = 2, y = 3\n{BODY}", "header says 2x3"),
         ("x = 3, y = 3\nbob$2bo$3", "no closing"),
-        ("x = 3, y = 3\nbob$2bq$3o!", "line 2 has 'q'"),
+        ("x = 3, y = 3\nbob$2b?$3o!", "line 2 has '?'"),
+        ("x = 3, y = 1\n.ApA!", "state pA"),
+        ("x = 3, y = 1\n.AC!", "state C"),
         ("x = 3, y = 1\nAB.!", "two states"),
         (f"x = 3\n{BODY}", "line 1 is not a header"),
         ("x = 1000000000, y = 1000000000\no!", "the limit is"),
         ("999999999o999999999$o!", "the limit is"),
         ("9" * 30 + "o!", "is too large"),
         (".O.\n.?.", "line 2 has '?'"),
-        ("#Life 1.06\n0 0", "only RLE"),
+        ("[M2] (golly 4.2)\n.*$", "can save this one as RLE"),
+        ("#Life 1.05\n#R 23/36\n#P 0 0\n***", "only Conway"),
+        ("#Life 1.05\n#P 0\n***", "line 2 has '0'"),
+        ("#Life 1.05\n#P 0 0\n*\n#P 999999 999999\n*", "the limit is"),
+        ("#Life 1.06\n0 0\n1 1 1", "line 3 has '1 1 1'"),
+        ("#Life 1.06\n0 0\n999999999999 -999999999999", "the limit is"),
         ("#C nothing\n", "no pattern"),
     ],
 )
@@ -92,7 +124,7 @@ def test_a_pattern_is_centred_on_its_board():
         pattern.on_board((9, 2))
 
 
-@given(st.text("xy=, 012bo$!#.O\n*rule", max_size=24))
+@given(st.text("xy=, 012bo$!#P-.O\n*rule", max_size=24))
 def test_any_text_is_read_or_refused(text):
     try:
         cells = parse_pattern(text).cells

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from warploom.arch.errors import ConfigError
+from warploom.arch.text import decode
 
 WARP_SIZE = 32
 MAX_BLOCK_THREADS = 1024
@@ -212,7 +213,7 @@ def _text_of(path: Path) -> str:
     with path.open("rb") as file:
         if len(raw := file.read(KIB**2 + 1)) > KIB**2:
             raise ValueError("it is larger than the limit of 1 MiB")
-    return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    return decode(raw)
 
 
 def _override(base: Any, table: Mapping[str, Any]) -> Any:  # noqa: ANN401

@@ -4,13 +4,9 @@ import os
 from pathlib import Path
 
 from warploom.arch.errors import InputError
+from warploom.arch.text import decode
 
 MAX_TEXT_BYTES = 16 << 20
-
-
-def decode(raw: bytes) -> str:
-    """UTF-8, with or without a byte order mark, or UTF-16 with one."""
-    return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
 
 
 def read_at_most(path: Path, most_bytes: int) -> bytes:
