@@ -5,6 +5,8 @@ import pytest
 
 import warploom as wl
 from warploom.arch.errors import InputError
+from warploom.ops.ladders import attention as rungs
+from warploom.ops.textbook.layers import multi_head_attention
 from warploom.refmodels.workloads import attention
 
 SHAPES = [(1, 1), (5, 3), (2, 2, 19, 10), (70, 17), (18, 128)]
@@ -48,6 +50,35 @@ def test_scores_that_would_overflow_exp(gpu, size):
 def test_scores_that_are_all_far_below_zero(gpu):
     q, k, v = random((70, 8))
     check(gpu, q + 40, k - 40, v, causal=False)
+
+
+def with_hopeless_keys(count):
+    q, k, v = random((80, 8))
+    q[:, 0], k[:count, 0] = 1, -np.inf
+    return q, k, v
+
+
+def test_whole_tiles_of_keys_may_score_minus_infinity(gpu):
+    assert np.isfinite(check(gpu, *with_hopeless_keys(64), causal=False)).all()
+
+
+def one_head(q, k, v):
+    return multi_head_attention(q, k, v, (1, 1, *q.shape), [(0, 0, q.shape[1])] * 3)
+
+
+@pytest.mark.parametrize(
+    "kernel", [rungs.naive, rungs.fused, rungs.wide_loads, rungs.double_buffered, one_head]
+)
+def test_so_they_may_on_the_lanes(emu, kernel):
+    operands = with_hopeless_keys(64)
+    got = kernel(*(emu.asarray(x, np.float32) for x in operands)).get().reshape(80, 8)
+    np.testing.assert_allclose(got, attention(*operands), atol=1e-5)
+
+
+def test_a_query_with_no_key_to_attend_to_gives_nan(emu):
+    operands = with_hopeless_keys(80)
+    assert np.isnan(wl.ops.attention(*map(emu.asarray, operands)).get()).all()
+    assert np.isnan(one_head(*(emu.asarray(x, np.float32) for x in operands)).get()).all()
 
 
 def test_many_faint_keys_still_count():

@@ -17,6 +17,8 @@ constexpr int TEAM = KEYS / KEYS_PER_THREAD;
 
 // Weights go up to 2^12, not 1, so that FP16 keeps the small ones. The factor cancels in the end.
 constexpr float HEADROOM = 12;
+// Finite, because a tile whose scores are all -infinity would else compute infinity - infinity.
+constexpr float BELOW_ALL_SCORES = -0x1p127f;
 constexpr float LOG2_E = 1.44269504f;
 
 struct __align__(16) Half8 {
@@ -109,7 +111,7 @@ __device__ __forceinline__ void give_commands(const Work& w, wl::Tile<const half
 __device__ __forceinline__ float softmax(const Work& w, int row, int member, float scale, bool causal) {
     const int visible = causal ? w.top + row + 1 : w.end, visible_to_all = causal ? w.top + 1 : w.end;
     float4 *const sums = (float4*)&w.sums(row, 4 * member), *const end = (float4*)&w.sums(row + 1, 0);
-    float largest = -INFINITY, total = 0;
+    float largest = BELOW_ALL_SCORES, total = 0;
     for (int first = 0; first < w.end; first += KEYS) {
         wl::sync_roles();
         float s[KEYS_PER_THREAD];

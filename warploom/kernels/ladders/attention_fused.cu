@@ -4,6 +4,9 @@
 // *online*: weights are relative to the largest score so far, and when that grows, what has been
 // summed is scaled down to match. WIDTH, from the host, is d rounded up to a multiple of 32.
 constexpr int WARPS = 8, KEYS = 32, COLUMNS = WIDTH / 32;
+// Below every real score, and what a key past the end gets. It is finite, because a tile whose
+// scores are all -infinity would else compute infinity - infinity.
+constexpr float LOWEST = -0x1p127f;
 
 extern "C" __global__ void attention(const float* q, const float* k, const float* v, float* out, int n, int d) {
     // With one float of padding, the 32 keys of a column lie in 32 banks.
@@ -14,7 +17,7 @@ extern "C" __global__ void attention(const float* q, const float* k, const float
     };
     for (int i = lane; i < WIDTH; i += 32) q_tile[warp][i] = element(q, query, i) * rsqrtf(d);
 
-    float largest = -INFINITY, total = 0, sums[COLUMNS] = {};
+    float largest = LOWEST, total = 0, sums[COLUMNS] = {};
     for (int first = 0; first < n; first += KEYS) {
         for (int key = warp; key < KEYS; key += WARPS)
             for (int i = lane; i < WIDTH; i += 32) {
@@ -23,7 +26,7 @@ extern "C" __global__ void attention(const float* q, const float* k, const float
             }
         __syncthreads();
 
-        float score = first + lane < n ? 0 : -INFINITY;
+        float score = first + lane < n ? 0 : LOWEST;
 #pragma unroll 16
         for (int i = 0; i < WIDTH; i++) score += q_tile[warp][i] * k_tile[lane][i];
 

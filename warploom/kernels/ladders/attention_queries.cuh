@@ -5,6 +5,9 @@
 #pragma once
 
 constexpr int WARPS = 8, ROWS = 4, KEYS = 32, COLUMNS = WIDTH / 32;
+// Below every real score, and what a key past the end gets. It is finite, because a tile whose
+// scores are all -infinity would else compute infinity - infinity.
+constexpr float LOWEST = -0x1p127f;
 
 struct __align__(16) Tiles {
     float q[WARPS * ROWS][WIDTH];
@@ -14,7 +17,7 @@ struct __align__(16) Tiles {
 };
 
 struct Queries {
-    float largest[ROWS] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+    float largest[ROWS] = {LOWEST, LOWEST, LOWEST, LOWEST};
     float total[ROWS] = {}, sums[ROWS][COLUMNS] = {};
 
     // Turns the first `keys` of tiles.k into weights.
@@ -31,7 +34,7 @@ struct Queries {
         }
 #pragma unroll
         for (int row = 0; row < ROWS; row++) {
-            const float score = lane < keys ? s[row] * scale : -INFINITY;
+            const float score = lane < keys ? s[row] * scale : LOWEST;
             float top = fmaxf(largest[row], score);
             for (int other = 1; other < 32; other *= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, other));
             const float shrink = __expf(largest[row] - top);

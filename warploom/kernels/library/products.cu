@@ -70,7 +70,7 @@ __global__ void multi_head_attention(Heads q, Heads k, Heads v, float* out, int 
     out += (blockIdx.x * n + row) * pitch + blockIdx.y * d;
 
     float most[OWN_ROWS], total[OWN_ROWS] = {}, a[OWN_ROWS], b[OWN_ROWS];
-    for (int j = 0; j < OWN_ROWS; j++) most[j] = -INFINITY;
+    for (int j = 0; j < OWN_ROWS; j++) most[j] = -__FLT_MAX__;  // Finite, so that it can be subtracted.
     for (int key = 0; key < n; key += 32) {
         float weights[OWN_ROWS] = {}, kept[OWN_ROWS];
         for (int left = 0; left < d; left += 32) {
@@ -84,7 +84,9 @@ __global__ void multi_head_attention(Heads q, Heads k, Heads v, float* out, int 
             const float new_most = fmaxf(most[j], warp_max(score));
             const float earlier = total[j] * __expf(most[j] - new_most), weight = __expf(score - new_most);
             most[j] = new_most, total[j] = earlier + warp_sum(weight);
-            kept[j] = earlier / total[j], weights[j] = weight / total[j];
+            // While all scores have been -infinity, the mean stays 0 for the keys that are to come.
+            const float divisor = total[j] == 0 && key + 32 < n ? 1 : total[j];
+            kept[j] = earlier / divisor, weights[j] = weight / divisor;
         }
         for (int left = 0; left < d; left += 32) {
             float sums[OWN_ROWS] = {};

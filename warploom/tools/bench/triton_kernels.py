@@ -54,7 +54,7 @@ def _attention(q, k, v, out, n, d, scale, TILE: tl.constexpr, WIDTH: tl.constexp
     head, across = tl.program_id(1) * n * d, tl.arange(0, WIDTH)[None, :]
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
     queries = tl.load(q + head + rows * d + across, (rows < n) & (across < d), 0.0)
-    largest = tl.full((TILE,), float("-inf"), tl.float32)
+    largest = tl.full((TILE,), -(2.0**127), tl.float32)  # Finite, so that it can be subtracted.
     total = tl.zeros((TILE,), tl.float32)
     sums = tl.zeros((TILE, WIDTH), tl.float32)
     for start in range(0, n, TILE):
