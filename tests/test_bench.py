@@ -25,10 +25,7 @@ def test_small_cases_take_their_recorded_cycles(rtl, point):
 
 @pytest.mark.parametrize("name", ["baseline_attention", "baseline_life"])
 def test_baselines_give_the_answer(emu, name):
-    try:
-        assert measure(emu, suites.Point(name, CASES[name].family.small)).cycles > 0
-    except baselines.BaselineAbsent as reason:
-        pytest.skip(str(reason))
+    assert measure(emu, suites.Point(name, CASES[name].family.small)).cycles > 0
 
 
 def test_a_wrong_answer_is_no_result(emu, monkeypatch):

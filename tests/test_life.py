@@ -9,7 +9,7 @@ import warploom as wl
 from warploom.ops import game_of_life
 from warploom.refmodels import workloads
 
-BASELINE = Path(__file__).parents[2] / "shared" / "baselines" / "life_naive.cu"
+BASELINE = Path(__file__).parents[1] / "benchmarks" / "baselines" / "life_naive.cu"
 
 
 def random_board(rng, shape):
@@ -59,7 +59,6 @@ def test_generations_carry_over_from_batch_to_batch(emu, rng, monkeypatch):
         assert_life(emu, random_board(rng, (30, 30)), generations)
 
 
-@pytest.mark.skipif(not BASELINE.exists(), reason="the baseline kernels are not beside the project")
 def test_the_baseline_agrees(gpu, rng):
     board = random_board(rng, (19, 45))
     out = gpu.empty(board.shape, np.uint8)

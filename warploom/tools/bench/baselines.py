@@ -1,4 +1,4 @@
-"""The fixed naive kernels that speed-ups are stated against. They lie outside the project."""
+"""The fixed naive kernels that speed-ups are stated against. A clone has their files."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from warploom.ops.library import prepare, run
 from warploom.runtime import Array, Device, Module
 
 VARIABLE = "WARPLOOM_BASELINES"
-_BESIDE_THE_CLONE = Path(__file__).parents[4] / "shared" / "baselines"
+FOLDER = Path(__file__).parents[3] / "benchmarks" / "baselines"
 
 
 class BaselineAbsent(Error):
@@ -19,9 +19,9 @@ class BaselineAbsent(Error):
 
 
 def _load(device: Device, file: str) -> Module:
-    path = Path(os.environ.get(VARIABLE) or _BESIDE_THE_CLONE) / file
+    path = Path(os.environ.get(VARIABLE) or FOLDER) / file
     if not path.is_file():
-        raise BaselineAbsent(f"{file} is not in ../shared/baselines or ${VARIABLE}")
+        raise BaselineAbsent(f"{file} is not in {path.parent}; ${VARIABLE} names another folder")
     return device.compile(path)
 
 
