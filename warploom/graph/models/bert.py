@@ -8,12 +8,14 @@ import numpy as np
 from warploom.arch.errors import InputError
 from warploom.graph.builder import Graph, Tensor
 from warploom.graph.models.blocks import LayerNorm, Linear, attend
-from warploom.graph.models.checkpoint import Checkpoint, reading
-from warploom.graph.models.folders import open_model, read_json
+from warploom.graph.models.checkpoint import Checkpoint, require_usual
+from warploom.graph.models.folders import open_model
+from warploom.graph.models.recipe import read_recipe
 from warploom.graph.program import Program
 from warploom.runtime import Device
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_ENCODER = {"position_embedding_type": "absolute", "is_decoder": False, "is_causal": False}
 
 
 class _Layer:
@@ -49,17 +51,15 @@ class Embedder:
     def __init__(self, device: Device, model: str | os.PathLike[str] | Checkpoint = MINILM) -> None:
         source = model if isinstance(model, Checkpoint) else open_model(model, "bert")
         self._device, self._source = device, source
-        for key, only in [("position_embedding_type", "absolute"), ("is_decoder", False)]:
-            if (found := source.settings.get(key, only)) != only:
-                raise InputError(f"{source.name} has {key} = {found!r}, which is not supported")
-        self._pooling, self._unit_length, limit = _recipe(source)
+        require_usual(source.name, source.settings, _ENCODER)
+        self._recipe = read_recipe(source)
         width, epsilon = source.count("hidden_size"), source.epsilon("layer_norm_eps", 1e-12)
         sizes = {
             "word": source.count("vocab_size"),
             "position": source.count("max_position_embeddings"),
             "token_type": source.count("type_vocab_size", 2),
         }
-        self.most_tokens = min(limit or sizes["position"], sizes["position"])
+        self.most_tokens = min(self._recipe.most_tokens or sizes["position"], sizes["position"])
         self._tables = [
             device.asarray(
                 source.tensor(f"embeddings.{x}_embeddings.weight", (n, width), np.float32)
@@ -77,16 +77,32 @@ class Embedder:
         return Program(self.embedding(self.tokens(text))).run()[0].get()
 
     def tokens(self, text: str) -> list[int]:
-        """All of them, with the model's marks at both ends."""
-        return self._source.encode(text, len(self._tables[0]))
+        """All of them, after the model's default prompt, and with its marks at both ends."""
+        return self._source.encode(self._recipe.prompt + text, len(self._tables[0]))
+
+    def _marks(self) -> tuple[int, int]:
+        """How many tokens the tokenizer puts before a text, and how many after it."""
+        marks, marked = (self._source.encode(x, len(self._tables[0])) for x in ("", "a"))
+        before = next((n for n, mark in enumerate(marks) if mark != marked[n]), len(marks))
+        return before, len(marks) - before
+
+    def _cut(self, tokens: Sequence[int]) -> list[int]:
+        """The marks stay."""
+        before, after = self._marks()
+        excess = max(0, len(tokens) - self.most_tokens)
+        start = before if self._recipe.cuts_left else len(tokens) - after - excess
+        return [*tokens[:start], *tokens[start + excess :]]
+
+    def _first_pooled(self) -> int:
+        if self._recipe.pools_prompt or not self._recipe.prompt:
+            return 0
+        return min(len(self.tokens("")), self.most_tokens) - self._marks()[1]
 
     def embedding(self, tokens: Sequence[int]) -> Tensor:
         """The graph that computes it."""
         if not len(tokens):
             raise InputError("there are no tokens to embed")
-        if len(tokens) > self.most_tokens:
-            tokens = [*tokens[: self.most_tokens - 1], tokens[-1]]
-        graph = Graph(self._device)
+        graph, recipe, tokens = Graph(self._device), self._recipe, self._cut(tokens)
         words, positions, kinds = map(graph.input, self._tables)
         with graph.layer("embeddings"):
             ids = graph.input(self._device.asarray(tokens, np.int32))
@@ -95,30 +111,7 @@ class Embedder:
             with graph.layer(f"layer {n}"):
                 x = layer(x)
         with graph.layer("pooling"):
-            pooled = x.mean() if self._pooling == "mean" else x[0]._copy(x.dtype)
-            return pooled.unit_length() if self._unit_length else pooled
-
-
-def _recipe(source: Checkpoint) -> tuple[str, bool, int | None]:
-    """The pooling, whether the result gets length 1, and the most tokens."""
-    pooling, unit_length, limit, folder = "mean", False, None, source.folder
-    assert folder
-    if (file := folder / "sentence_bert_config.json").exists():
-        limit = read_json(file).get("max_seq_length")
-        if limit is not None and (type(limit) is not int or limit < 2):
-            raise InputError(f"{file} is damaged: its max_seq_length is {limit!r}")
-    file = folder / "modules.json"
-    for module in read_json(file, list) if file.exists() else []:
-        with reading(file):
-            kind, place = module["type"].rpartition(".")[2], folder / module["path"]
-        if kind == "Pooling":
-            modes = read_json(place / "config.json")
-            chosen = [key for key, on in modes.items() if on and key.startswith("pooling_mode_")]
-            pooling = modes.get("pooling_mode") or " and ".join(x.split("_", 2)[2] for x in chosen)
-            pooling = {"mean_tokens": "mean", "cls_token": "cls"}.get(str(pooling), str(pooling))
-            if pooling not in ("mean", "cls"):
-                raise InputError(f"{source.name} pools by {pooling!r}, which is not supported")
-        elif kind not in ("Transformer", "Normalize"):
-            raise InputError(f"{source.name} has the module {kind!r}, which is not supported")
-        unit_length |= kind == "Normalize"
-    return pooling, unit_length, limit
+            x = x[first:] if (first := self._first_pooled()) else x
+            pooled = x.mean() if recipe.pooling == "mean" else x[0]._copy(x.dtype)
+            pooled = pooled.unit_length() if recipe.unit_length else pooled
+            return pooled[: recipe.dimensions]._copy(x.dtype) if recipe.dimensions else pooled

@@ -4,7 +4,7 @@ import importlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,13 @@ def require_architecture(name: str, found: object, wanted: str) -> None:
         raise InputError(f"{name} has the architecture {found!r}, and this runs {wanted!r}{hint}")
 
 
+def require_usual(name: str, settings: Mapping[str, Any], usual: Mapping[str, Any]) -> None:
+    """Refuse a setting that has any but its ``usual`` value. One that is null or empty is unset."""
+    for key, only in usual.items():
+        if (found := settings.get(key)) not in (None, [], {}, only):
+            raise InputError(f"{name} has {key} = {found!r}, which is not supported")
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """Settings and tensors have the names that the Transformers library gives them.
@@ -69,6 +76,9 @@ class Checkpoint:
     tokenizer: Any
     folder: Path | None = None
     by_inputs: bool = False
+    tokenizer_settings: Mapping[str, Any] = field(default_factory=dict)
+    generation_settings: Mapping[str, Any] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()  # All that the model is read from.
 
     def count(self, key: str, default: int | None = None) -> int:
         """A setting that is a positive integer."""

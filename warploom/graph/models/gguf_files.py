@@ -12,10 +12,10 @@ from warploom.arch.errors import InputError
 from warploom.graph.models.checkpoint import (
     Checkpoint,
     library,
-    make_tokenizer,
     reading,
     require_architecture,
 )
+from warploom.graph.models.gguf_tokenizer import PREFIX, read_tokenizer
 from warploom.ops.layers import BLOCK_TYPES
 
 SETTINGS = {
@@ -43,7 +43,7 @@ NAMES = {
 }
 _TYPES = {"F32": np.float32, "F16": np.float16, "BF16": bfloat16, **BLOCK_TYPES}
 _HEADER = struct.Struct("<4sIQQ")
-_CONTROL_TOKEN = 3
+_ENDS = ("eos_token_id", "eot_token_id", "eom_token_id")
 
 
 def read_gguf(path: Path, architecture: str) -> Checkpoint:
@@ -63,18 +63,23 @@ def read_gguf(path: Path, architecture: str) -> Checkpoint:
             raise InputError(
                 f"{path}: only gpt2 is read from GGUF; {architecture} needs safetensors"
             )
-        if (kind := field("tokenizer.ggml.model")) != "gpt2":
-            raise InputError(f"{path} has the tokenizer {kind!r}, and only 'gpt2' is supported")
-        words = [field(f"tokenizer.ggml.{key}") for key in ("tokens", "merges", "token_type")]
-        if words[0] is None:
-            raise ValueError("it lacks tokenizer.ggml.tokens")
+        words = {key.removeprefix(PREFIX): field(key) for key in reader.fields if PREFIX in key}
+        tokenizer, tokenizer_settings = read_tokenizer(str(path), words)
         settings = {ours: field(key) for key, ours in SETTINGS.items() if key in reader.fields}
         tensors = {
             ".".join(NAMES.get(part) or part for part in x.name.split(".")): partial(_get, path, x)
             for x in reader.tensors
         }
-        settings["vocab_size"] = len(words[0])
-        return Checkpoint(str(path), settings, tensors, _tokenizer(*words))
+        settings["vocab_size"] = len(words["tokens"])
+        return Checkpoint(
+            str(path),
+            settings,
+            tensors,
+            tokenizer,
+            tokenizer_settings=tokenizer_settings,
+            generation_settings={"eos_token_id": [words[key] for key in _ENDS if key in words]},
+            files=(path,),
+        )
 
 
 def _get(path: Path, tensor: Any) -> np.ndarray:  # noqa: ANN401
@@ -83,21 +88,3 @@ def _get(path: Path, tensor: Any) -> np.ndarray:  # noqa: ANN401
         raise InputError(f"{path}: {tensor.name} is in {kind}, and the supported types are {known}")
     with reading(path):
         return np.asarray(tensor.data).view(_TYPES[kind])
-
-
-def _tokenizer(tokens: list[str], merges: list[str] | None, kinds: list[int] | None) -> Any:  # noqa: ANN401
-    bytewise = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
-    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
-    control = [n for n, kind in enumerate(kinds or []) if kind == _CONTROL_TOKEN]
-    vocabulary = {token: n for n, token in enumerate(tokens)}
-    return make_tokenizer(
-        {
-            "version": "1.0",
-            "model": {"type": "BPE", "vocab": vocabulary, "merges": merges or []},
-            "pre_tokenizer": bytewise,
-            "decoder": bytewise,
-            "added_tokens": [
-                {"id": n, "content": tokens[n], "special": True, **flags} for n in control
-            ],
-        }
-    )

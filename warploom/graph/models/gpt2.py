@@ -12,6 +12,7 @@ from warploom.arch.errors import Error, InputError
 from warploom.graph.builder import Graph, Tensor
 from warploom.graph.models.blocks import LayerNorm, Linear, attend, load_matrix
 from warploom.graph.models.checkpoint import Checkpoint
+from warploom.graph.models.decoding import Decoding
 from warploom.graph.models.folders import open_model
 from warploom.graph.program import Program
 from warploom.runtime import Array, Device
@@ -72,11 +73,14 @@ class Generator:
         self, device: Device, model: str | os.PathLike[str] | Checkpoint = DISTILGPT2
     ) -> None:
         source = model if isinstance(model, Checkpoint) else open_model(model, "gpt2")
-        self._device, self._source = device, source
+        self._device, self._source, self._decoding = device, source, Decoding(source)
         width, epsilon = source.count("n_embd"), source.epsilon("layer_norm_epsilon", 1e-5)
         table, places = (source.count("vocab_size"), width), (source.count("n_positions"), width)
         self._words = self._head = load_matrix(device, source, table, "wte.weight")
-        if "lm_head.weight" in source.tensors:
+        if (
+            "lm_head.weight" in source.tensors
+            or source.settings.get("tie_word_embeddings") is False
+        ):
             self._head = load_matrix(device, source, table, "lm_head.weight")
         self._positions = device.asarray(source.tensor("wpe.weight", places, np.float32))
         self._norm = LayerNorm(device, source, "ln_f", width, epsilon)
@@ -88,10 +92,7 @@ class Generator:
 
     def tokens(self, prompt: str) -> list[int]:
         """An empty prompt is the token that begins a text."""
-        tokens, first = self._source.encode(prompt, len(self._words)), "bos_token_id"
-        if not tokens and self._source.settings.get(first) not in range(len(self._words)):
-            raise InputError(f"the prompt is empty, and {self._source.name} has no {first}")
-        return tokens or [self._source.settings[first]]
+        return self._decoding.tokens(prompt)
 
     def text(self, tokens: Sequence[int]) -> str:
         """What some tokens say."""
@@ -135,5 +136,5 @@ class Generator:
             if (token := int(ids.get()[0])) >= len(self._head):
                 raise Error(f"{self._source.name} gives NaN for every token: its weights are bad")
             yield Step(token, program.cycles, self.least_bytes(start))
-            if token == self._source.settings.get("eos_token_id"):
+            if token in self._decoding.ends:
                 return

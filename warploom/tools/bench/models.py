@@ -61,6 +61,7 @@ def write_gguf(source: Checkpoint, kind: str, path: Path) -> None:
             (writer.add_float32 if isinstance(value, float) else writer.add_uint32)(key, value)
     vocabulary, special = described["model"]["vocab"], {x["id"] for x in described["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
     writer.add_token_types([3 if n in special else 1 for n in range(len(vocabulary))])
     merges = described["model"]["merges"]
