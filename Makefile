@@ -1,5 +1,6 @@
 # A thin front to the `warploom` command. Every target sets up what it needs.
 #
+#   make setup               install everything now, and check the tools
 #   make sim                 GEMM, attention and Life on the RTL, checked against NumPy
 #   make sim-gemm            one of them: also sim-attention, sim-life, sim-matadd
 #       CONFIG=tiny          a preset or a TOML file
@@ -20,7 +21,10 @@ PYTHON ?= python3
 CONFIG ?= default
 BIN := .venv/bin
 WARPLOOM := $(BIN)/python -m warploom
-INSTALLED := .venv/installed
+# A stamp for each set of packages: what `make sim` needs, that and an extra, and everything.
+BASE := .venv/installed-base
+EXTRA := .venv/installed-extra
+EVERYTHING := .venv/installed
 WORKLOADS := gemm attention life matadd
 
 recording = $(if $(filter-out 0,$(WAVES)),--waves build/$(1).$(if $(filter vcd,$(WAVES)),vcd,fst)) \
@@ -28,59 +32,72 @@ recording = $(if $(filter-out 0,$(WAVES)),--waves build/$(1).$(if $(filter vcd,$
 
 .PHONY: sim $(WORKLOADS:%=sim-%) setup waves verilog fpga bench signoff test lint lock clean
 
-sim: $(INSTALLED)
+sim: $(BASE)
 	@mkdir -p build
 	@$(WARPLOOM) sim --config "$(CONFIG)" $(call recording,sim) $(ARGS)
 
-$(WORKLOADS:%=sim-%): sim-%: $(INSTALLED)
+$(WORKLOADS:%=sim-%): sim-%: $(BASE)
 	@mkdir -p build
 	@$(WARPLOOM) sim $* --config "$(CONFIG)" $(call recording,$*) $(ARGS)
 
-setup: $(INSTALLED)
+setup: $(EVERYTHING)
 	@$(WARPLOOM) doctor
 
-waves: $(INSTALLED)
+waves: $(BASE)
 	@$(WARPLOOM) waves
 
-verilog: $(INSTALLED)
+verilog: $(BASE)
 	@$(WARPLOOM) verilog --config "$(CONFIG)" --out build/verilog
 
-fpga: $(INSTALLED)
+fpga: $(EXTRA)-silicon
 	@$(WARPLOOM) fpga $(if $(filter-out default,$(CONFIG)),--config "$(CONFIG)") --out build/fpga $(ARGS)
 
-bench: $(INSTALLED)
+bench: $(EXTRA)-models $(EXTRA)-plots $(EXTRA)-triton
 	@mkdir -p build
 	@$(WARPLOOM) bench --config "$(CONFIG)" --out build/bench.json \
 		$(if $(filter default,$(CONFIG)),--compare benchmarks/default.json --any-toolchain) $(ARGS)
 
-signoff: $(INSTALLED)
+signoff: $(EVERYTHING)
 	@$(WARPLOOM) signoff $(ARGS)
 
-test: $(INSTALLED)
+test: $(EVERYTHING)
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile $(ARGS)
 
-lint: $(INSTALLED)
+lint: $(EVERYTHING)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
 	$(BIN)/lint-imports
 
-lock: $(INSTALLED)
+lock: $(BASE)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--group dev pyproject.toml --output-file requirements.lock
 
 clean:
 	rm -rf .venv build
 
-# pip installs only uv, which installs the rest in seconds. Where uv cannot reach the index that pip
-# is set up for, pip does it all.
-$(INSTALLED): pyproject.toml requirements.lock
+# pip installs only uv, which installs the rest in seconds, in the versions of the lock file. Where
+# uv cannot reach the index that pip is set up for, pip does it all.
+pip_install = $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+	--constraint requirements.lock $(1)
+install = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+	--constraint requirements.lock $(1) || $(call pip_install,$(1))
+
+$(BASE): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "warploom needs Python 3.11 or later: try PYTHON=python3.12")'
 	@echo "setting up .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
-	@$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
-		--requirement requirements.lock --editable . \
-		|| $(BIN)/python -m pip install --quiet --requirement requirements.lock --editable .
+	@$(call pip_install,uv)
+	@$(call install,--editable .)
 	@$(BIN)/python -m compileall -q hw refmodels tb warploom
+	@touch $@
+
+$(EXTRA)-%: $(BASE)
+	@echo "adding the extra '$*' to .venv"
+	@$(call install,--editable ".[$*]")
+	@touch $@
+
+$(EVERYTHING): $(BASE)
+	@echo "adding all extras and the tools for tests to .venv"
+	@$(call install,--requirement requirements.lock)
 	@touch $@
