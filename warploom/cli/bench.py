@@ -7,7 +7,7 @@ import typer
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
-from warploom.cli.console import ConfigOption, note, print_table, showing_progress
+from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
 
 if TYPE_CHECKING:
     from warploom.tools.bench.record import Record
@@ -34,9 +34,10 @@ def bench(
 ) -> None:
     """Measure the GPU and its simulator. Every answer is checked."""
     from warploom.files.figures import require_matplotlib
+    from warploom.files.overwriting import check_apart
     from warploom.files.saving import check_writable
     from warploom.tools.bench import suites
-    from warploom.tools.bench.plots import write_plots
+    from warploom.tools.bench.plots import plot_files, write_plots
     from warploom.tools.bench.record import Record, check_comparable
 
     if show_list:
@@ -46,8 +47,15 @@ def bench(
         raise InputError("--load runs nothing, so it takes no names and no --size")
     if plots:
         require_matplotlib()
-    for target in filter(None, [out, plots and plots / "ladders.png"]):
+    pictures = plot_files(plots) if plots else []
+    for target in filter(None, [out, *pictures]):
         check_writable(target)
+    partial = out and out.with_suffix(".partial.json")
+    check_apart(
+        {"--out": filter(None, [out, partial]), "--plots": pictures},
+        {"--load": load, "--compare": compare, **config_file(config)},
+        updates=[("--out", "--load"), ("--out", "--compare")],
+    )
     machine, old = Config.load(config), Record.load(compare) if compare else None
     record = Record.load(load) if load else Record.begin(machine)
     if old:
@@ -58,8 +66,8 @@ def bench(
         try:
             _run(machine, chosen, size, record)
         finally:  # What an interrupted run has measured is kept, but not in the place of a record.
-            if out and record.results and not record.machine:
-                record.save(out.with_suffix(".partial.json"))
+            if partial and record.results and not record.machine:
+                record.save(partial)
     if out:
         record.save(out)
     _show(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from warploom.cli.console import ConfigOption, note, print_table, showing_progress
+from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
 from warploom.cli.programs import Arguments, Defines, File, Includes, MaxCycles, Program, build_step
 
 
@@ -24,7 +24,8 @@ def capture(
     """Run a program, and keep all that the GPU needs to run it again in one file."""
     from warploom import tools
 
-    program, out = Program(file, args, define, include), out or Path(f"{file.stem}.wlcap")
+    out = out or Path(f"{file.stem}.wlcap")
+    program = Program(file, args, define, include, {"--out": out}, config_file(config))
     with tools.capture(
         out, config, backend=backend, max_cycles=max_cycles, progress=build_step
     ) as gpu:

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,12 +14,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from warploom.arch.config import PRESETS
+
 ConfigOption = Annotated[
     str, typer.Option("--config", help="A preset (tiny, default, large) or a TOML file.")
 ]
 
 _REPEAT_SECONDS = 10
 _UNWRAPPED = 1000
+
+
+def config_file(config: str) -> dict[str, Path]:
+    """The file of ``--config`` as an input of the command, unless it names a preset."""
+    return {} if config in PRESETS else {"--config": Path(config)}
 
 
 def output() -> Console:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from warploom.arch.config import Config
-from warploom.cli.console import ConfigOption
+from warploom.cli.console import ConfigOption, config_file
 from warploom.cli.programs import Arguments, Defines, File, Includes, Program
 from warploom.cli.see import line_waves
 
@@ -36,7 +36,8 @@ def debug(
     from warploom.tools.debug.symbols import Symbols
 
     scripted = [*(read_text(script).splitlines() if script else []), *(ex or [])]
-    program, machine = Program(file, args, define, include), Config.load(config)
+    inputs = {"--command": script, **config_file(config)}
+    program, machine = Program(file, args, define, include, inputs=inputs), Config.load(config)
     shell = Shell(chain(scripted, [] if batch else typed_commands()), sys.stdout)
     shell.record_waves = lambda where, path: line_waves(program, config, where, Path(path))
     with Device("emu", machine) as spare, suppress(Quit):

@@ -8,7 +8,8 @@ import typer
 
 from warploom.arch.config import Config
 from warploom.arch.errors import SimulatorError
-from warploom.cli.console import ConfigOption, note, print_table, showing_progress
+from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
+from warploom.files.overwriting import check_apart
 
 
 def waves(
@@ -25,8 +26,9 @@ def verilog(
     out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("verilog"),
 ) -> None:
     """Write Verilog that stands alone, and a bench that runs a kernel on it."""
-    from warploom.tools.verilog_export import export
+    from warploom.tools.verilog_export import export, exported_files
 
+    check_apart({"--out": exported_files(out)}, config_file(config))
     with showing_progress() as progress:
         export(Config.load(config), out, progress)
     note(f"wrote {out}")
@@ -42,6 +44,7 @@ def fpga(
     from warploom.tools.bitstream import FILES, MHZ, place_and_route
 
     chosen = Config.load(config)
+    check_apart({"--out": [out / name for name in FILES]}, config_file(config))
     out.mkdir(parents=True, exist_ok=True)
     with showing_progress() as progress:
         routed = place_and_route(fpga_design(chosen, progress), seed, progress)

@@ -11,7 +11,8 @@ import typer
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
-from warploom.cli.console import ConfigOption, note, print_table, showing_progress
+from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
+from warploom.files.overwriting import check_apart
 
 if TYPE_CHECKING:
     from warploom.graph import Tensor
@@ -124,6 +125,8 @@ def embed(
     if out:
         check_writable(out)
     source = open_model(model, "bert")
+    inputs = {"a file of the model": source.files, **config_file(config)}
+    check_apart({"--out": out, "--roofline": roofline}, inputs)
     with choices.device() as gpu:
         embedder = Embedder(gpu, source)
         if (count := len(tokens := embedder.tokens(text))) > embedder.most_tokens:
@@ -161,10 +164,15 @@ def generate(
 ) -> None:
     """Continue a text with a GPT-2 model, taking the likeliest token each time."""
     from warploom.graph.models import Generator
+    from warploom.graph.models.decoding import Decoding
     from warploom.graph.models.folders import open_model
 
     choices = _Choices(backend, Config.load(config), passes, tune, profile, roofline, bisect)
     source, steps = open_model(model, "gpt2"), []
+    inputs = {"a file of the model": source.files, **config_file(config)}
+    check_apart({"--roofline": roofline}, inputs)
+    for setting in Decoding(source).overridden:
+        note(f"the model has {setting}, but this command always takes the likeliest token")
     with choices.device() as gpu:
         generator = Generator(gpu, source)
         ids = generator.tokens(prompt)

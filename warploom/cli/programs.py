@@ -1,6 +1,7 @@
 """What the commands that take a whole CUDA program, or a Python script, share."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from warploom.arch.errors import InputError
 from warploom.cli.console import note
+from warploom.files.overwriting import Roles, check_apart, watching_files
 
 if TYPE_CHECKING:
     from warploom.runtime import Device
@@ -23,24 +25,42 @@ MaxCycles = Annotated[int | None, typer.Option(min=1, help="The bound on each la
 
 @dataclass
 class Program:
-    """A program as the command line names it."""
+    """A program as the command line names it.
+
+    The command's ``outputs`` are kept apart from its other ``inputs``, and from the program's
+    own files; see `check_apart`, also for ``updates``.
+    """
 
     file: Path
     args: list[str] | None
     define: list[str] | None
     include: list[Path] | None
+    outputs: Roles = field(default_factory=dict)
+    inputs: Roles = field(default_factory=dict)
+    updates: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         """A mistake in the source should not have to wait for a simulator to be built."""
         from warploom.runtime.program import compile_program
         from warploom.runtime.script import check_script
 
-        if not self.is_script:
-            compile_program(self.file, self.defines, self.include or [])
-        elif self.define or self.include:
-            raise InputError("-D and -I go with a CUDA program, not with a Python script")
-        else:
-            check_script(self.file)
+        with watching_files() as opened:
+            if not self.is_script:
+                compile_program(self.file, self.defines, self.include or [])
+            elif self.define or self.include:
+                raise InputError("-D and -I go with a CUDA program, not with a Python script")
+            else:
+                check_script(self.file)
+        self._check_outputs(opened)
+
+    def _check_outputs(self, opened: set[Path]) -> None:
+        words = [word for arg in self.args or [] for word in (arg, arg.partition("=")[2])]
+        own = {
+            "the program": self.file,
+            "an argument of the program": [Path(word) for word in words if os.path.isfile(word)],
+            "a file that the program uses": opened,
+        }
+        check_apart(self.outputs, {**own, **self.inputs}, self.updates)
 
     @property
     def is_script(self) -> bool:
@@ -59,9 +79,15 @@ class Program:
         from warploom.runtime.program import run_program
         from warploom.runtime.script import run_script
 
-        if self.is_script:
-            return run_script(device, self.file, self.args or [])
-        return run_program(device, self.file, self.args or [], self.defines, self.include or [])
+        args, include = self.args or [], self.include or []
+        if not self.is_script:
+            return run_program(device, self.file, args, self.defines, include)
+        opened: set[Path] = set()
+        try:
+            with watching_files() as opened:
+                return run_script(device, self.file, args)
+        finally:  # Only its run shows what a script uses. No output is in its place yet.
+            self._check_outputs(opened)
 
 
 def build_step(step: str) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +10,7 @@ import typer
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
-from warploom.cli.console import ConfigOption, note, print_table
+from warploom.cli.console import ConfigOption, config_file, note, print_table
 from warploom.cli.programs import Arguments, Defines, File, Includes, MaxCycles, Program, build_step
 
 if TYPE_CHECKING:
@@ -21,12 +22,14 @@ _DETAILED_KERNELS = 8
 def line_waves(program: Program, config: str, where: str, path: Path) -> str:
     """Record the cycles of ``LINE`` or ``FILE:LINE``, and say what was recorded."""
     from warploom.files.saving import check_writable
+    from warploom.sim.waves import Waves
     from warploom.tools.line_waves import record_line
 
     file, _, line = where.rpartition(":")
     if not line.isdecimal():
         raise InputError(f"a line is LINE or FILE:LINE, got {where!r}")
     check_writable(path)
+    program = replace(program, outputs={"--waves": Waves(path).files()})
     window = record_line(
         program.run, Config.load(config), file or program.file.name, int(line), path, build_step
     )
@@ -53,12 +56,12 @@ def trace(
     from warploom.tools import Tracer
     from warploom.tools.debug.shell import parse_index
 
-    program = Program(file, args, define, include)
+    program = Program(file, args, define, include, {"--out": out}, config_file(config))
     if waves:
         if line is None:
             raise InputError("--waves goes with --line")
-        if max_cycles or kernel or block or warp is not None:
-            raise InputError("--waves takes no --max-cycles, --kernel, --block or --warp")
+        if out or max_cycles or kernel or block or warp is not None:
+            raise InputError("--waves takes no --out, --max-cycles, --kernel, --block or --warp")
         note(line_waves(program, config, str(line), waves))
         return
     index = parse_index(block) if block else None
@@ -104,7 +107,9 @@ def profile(
         load_report(compare) if compare else None,
         vars(HostModel().changed(host or [])),
     )
-    program = Program(file, args, define, include)
+    outputs = {"--json": json, "--html": html, "--timeline": timeline}
+    inputs = {"--compare": compare, **config_file(config)}
+    program = Program(file, args, define, include, outputs, inputs, (("--json", "--compare"),))
     profiler = Profiler(config, host=costs, max_cycles=max_cycles, progress=build_step)
     with profiler as gpu:
         status = program.run(gpu)

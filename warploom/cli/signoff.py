@@ -7,6 +7,7 @@ import typer
 
 from warploom.arch.errors import InputError
 from warploom.cli.console import note, print_table, showing_progress
+from warploom.files.overwriting import check_apart
 
 
 def signoff(
@@ -41,6 +42,8 @@ def signoff(
     if only_report and not out.is_dir():
         raise InputError(f"there are no results to report: {out} is not a folder")
     folder = out / "quick" if quick else out  # A slice never takes the place of hours of work.
+    written = [folder / "report.md", *(folder / f"{name}.json" for name in PARTS)]
+    check_apart({"--out": written}, {"--bench-record": bench_record})
     folder.mkdir(parents=True, exist_ok=True)
     sources, kept, chosen = present_sources(), Report.load(folder), parts or list(PARTS)
 

@@ -11,7 +11,15 @@ import typer
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
-from warploom.cli.console import ConfigOption, note, output, print_table, showing_progress, verdict
+from warploom.cli.console import (
+    ConfigOption,
+    config_file,
+    note,
+    output,
+    print_table,
+    showing_progress,
+    verdict,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -59,7 +67,7 @@ def sim(
     k: Annotated[Path | None, _file("attention: keys.")] = None,
     v: Annotated[Path | None, _file("attention: values.")] = None,
     causal: Annotated[bool, typer.Option("--causal", help="attention: mask the future.")] = False,
-    pattern: Annotated[Path | None, _file("life: RLE, .cells or .npy; it is centred.")] = None,
+    pattern: Annotated[Path | None, _file("life: RLE, .cells, .lif, .gz or .npy.")] = None,
     generations: Annotated[int | None, typer.Option(min=0, help="life: how many.")] = None,
     gif: Annotated[Path | None, _file("life: write an animation.")] = None,
     out: Annotated[Path | None, _file("Write the GPU's answer, as .npy.")] = None,
@@ -70,7 +78,8 @@ def sim(
 ) -> None:
     """Run GEMM, attention, Life or a library kernel on the GPU, and check it against NumPy."""
     from warploom.cli.sim_inputs import SIZES, Inputs
-    from warploom.files.arrays import write_array
+    from warploom.files.arrays import is_array, write_array
+    from warploom.files.overwriting import check_apart
     from warploom.files.pictures import write_gif
     from warploom.files.saving import check_writable
 
@@ -94,6 +103,12 @@ def sim(
         check_writable(target)
 
     machine, recording = Config.load(config), _recording(waves, window, blocks, backend)
+    read = {f"--{name}": path for name, path in files.items() if name not in ("gif", "out")}
+    check_apart(
+        {"--out": out, "--gif": gif, "--waves": recording.files() if recording else None},
+        read | config_file(config),
+        updates=[("--out", option) for option, path in read.items() if path and is_array(path)],
+    )
     inputs = Inputs(machine, size, seed, brief=recording is not None)
     make = {
         "gemm": lambda: [inputs.gemm(a, b, int8)],

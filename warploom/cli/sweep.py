@@ -7,6 +7,7 @@ import typer
 
 from warploom.arch.errors import InputError
 from warploom.cli.console import note, print_table, showing_progress
+from warploom.files.overwriting import check_apart, watching_files
 
 
 def sweep(
@@ -27,7 +28,10 @@ def sweep(
 
     if workers and scheduler:
         raise InputError("--workers is for local processes; a cluster has its own")
-    points, folder = read_plan(file), out or Path(f"{file.stem}-results")
+    with watching_files() as opened:
+        points, folder = read_plan(file), out or Path(f"{file.stem}-results")
+    written = [folder / "results.csv", *folder.glob("*.png"), *folder.glob("points/*.json")]
+    check_apart({"--out": written}, {"the sweep": file, "a file that the sweep uses": opened})
     require_matplotlib()
     with showing_progress() as progress:
         outcomes = run_sweep(

@@ -8,7 +8,8 @@ import typer
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
-from warploom.cli.console import ConfigOption, note, print_table, showing_progress
+from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
+from warploom.files.overwriting import check_apart
 
 
 def tune(
@@ -26,7 +27,7 @@ def tune(
     if (size is None) == (study is None):
         raise InputError("give either a size, such as 256x256x256, or --study")
     if study:
-        _study(Config.load(config), study)
+        _study(config, study)
         return
     if not (sizes := re.fullmatch("x".join([r"([1-9][0-9]{0,8})"] * 3), str(size).lower())):
         raise InputError(f"a size is MxNxK, each from 1 up; got {size!r}")
@@ -40,18 +41,20 @@ def tune(
     print(f"\n{Schedule(**trials[0].tiling._asdict())} reaches {share:.1%} of peak")
 
 
-def _study(config: Config, folder: Path) -> None:
+def _study(config: str, folder: Path) -> None:
     from warploom.files.figures import require_matplotlib
     from warploom.files.saving import check_writable
     from warploom.ops.gemm.tuner import Tuner
     from warploom.tools import tuning_study
 
     require_matplotlib()
+    machine, record, plot = Config.load(config), folder / "tuning.json", folder / "tuning.png"
+    check_apart({"--study": [record, plot]}, config_file(config))
     folder.mkdir(parents=True, exist_ok=True)
-    check_writable(record := folder / "tuning.json")
+    check_writable(record)
     with showing_progress() as progress:
-        searches = tuning_study.study(Tuner(config, progress))
+        searches = tuning_study.study(Tuner(machine, progress))
     tuning_study.save(searches, record)
-    tuning_study.draw(searches, plot := folder / "tuning.png")
+    tuning_study.draw(searches, plot)
     print_table(*tuning_study.table(searches))
     note(f"wrote {record} and {plot}")

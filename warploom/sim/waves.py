@@ -49,6 +49,11 @@ class Waves:
         """``"fst"`` or ``"vcd"``."""
         return self.path.suffix[1:].lower()
 
+    def files(self) -> list[Path]:
+        """All that a recording may write over: itself, its layout, and the layout's filters."""
+        filters = self.path.with_suffix(".filters")
+        return [self.path, self.path.with_suffix(".gtkw"), filters, *filters.glob("*.txt")]
+
 
 def _last_recording() -> Path:
     return cache_folder("waves") / "last"

@@ -119,6 +119,20 @@ def _addition(config: Config) -> str:
     )
 
 
+def exported_files(folder: Path) -> list[Path]:
+    """The files of ``folder`` that `export` may write over."""
+    fixed = ["files.f", "bench/launch.vh", "bench/bench.v", "bench/dram_device.v"]
+    names = [_readme_name(folder), *fixed]
+    return [*(folder / name for name in names), *folder.glob(f"{_PREFIX}*.v")]
+
+
+def _readme_name(folder: Path) -> str:
+    """The folder may be a project with a README of its own."""
+    readme, title = folder / "README.md", _README.partition("\n")[0].encode()
+    is_theirs = readme.is_file() and not readme.read_bytes().startswith(title)
+    return "README.warploom.md" if is_theirs else "README.md"
+
+
 def export(config: Config, folder: Path, progress: Progress = quiet) -> None:
     """Write the chip's Verilog, a file list, a DRAM model and a bench into ``folder``."""
     try:
@@ -128,7 +142,7 @@ def export(config: Config, folder: Path, progress: Progress = quiet) -> None:
     progress("compiling the bench's kernel")
     fields = "\n".join(f"    {name} = {value}" for name, value in vars(config).items())
     files = {
-        "README.md": _README.format(config=fields),
+        _readme_name(folder): _README.format(config=fields),
         "bench/launch.vh": _addition(config),
         "bench/bench.v": Path(__file__).with_name("bench.v").read_text(),
         "bench/dram_device.v": (NATIVE / "dram_device.v").read_text(),

@@ -77,13 +77,17 @@ def _roofline(figure: "Figure", record: Record) -> None:
     panels[0].set_ylabel("MACs a cycle")
 
 
+def plot_files(folder: Path) -> list[Path]:
+    """Where `write_plots` writes."""
+    return [folder / "ladders.png", folder / "roofline.png"]
+
+
 def write_plots(record: Record, folder: Path) -> list[Path]:
     """Write ``ladders.png`` and ``roofline.png``."""
     if not any(_rungs(record, ladder) for ladder in LADDERS):
         raise InputError("there is nothing to plot: no ladder was run at its usual size")
-    paths = []
-    for name, draw, size in [("ladders", _ladders, (8, 6.5)), ("roofline", _roofline, (9, 4.2))]:
-        paths.append(folder / f"{name}.png")
-        with drawing(paths[-1], *size) as figure:
+    paths, pictures = plot_files(folder), [(_ladders, (8, 6.5)), (_roofline, (9, 4.2))]
+    for path, (draw, size) in zip(paths, pictures, strict=True):
+        with drawing(path, *size) as figure:
             draw(figure, record)
     return paths
