@@ -20,12 +20,12 @@ from cocotb.triggers import RisingEdge, Timer
 from cocotb.types import LogicArray
 
 from warploom.arch.hashing import digest
+from warploom.external.build_cache import cached
 from warploom.sim.build import PROGRAM, Builder
-from warploom.sim.build_cache import cached
 from warploom.sim.dram import DramContents, device_sources
-from warploom.sim.emitter import Style
 from warploom.sim.launch import TOP, run_tests
-from warploom.sim.verilog import convert
+from warploom.verilog.design import convert
+from warploom.verilog.emitter import Style
 
 Dut = Any
 """cocotb's handle of the block. Its attributes are the ports, as in ``dut.req__valid``."""
@@ -58,8 +58,9 @@ def simulate(
     source = Path(sys.modules[module].__file__ or "")
     # By its full name if it has one: tests/ may hold a file of the same name.
     module = f"warploom.{module}" if module.startswith("tb.") else source.stem
+    beside = [] if "." in module else [str(source.parent)]  # tb/random would hide Python's own.
     variables = {
-        "PYTHONPATH": os.pathsep.join([str(source.parent), *filter(None, sys.path)]),
+        "PYTHONPATH": os.pathsep.join([*beside, *filter(None, sys.path)]),
         "WARPLOOM_TEST_PARAMETERS": json.dumps(dict(parameters or {})),
     }
     variables |= {"COCOTB_TEST_FILTER": tests} if tests else {}

@@ -2,7 +2,7 @@
 
 import os
 
-from warploom.tools.signoff.part import FULL_VARIABLE, TALLY_VARIABLE
+from warploom.tb.signoff.part import FULL_VARIABLE, TALLY_VARIABLE
 
 IN_FULL = FULL_VARIABLE in os.environ
 

@@ -9,10 +9,10 @@ from cocotb.task import bridge, resume
 from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiRam
 
 import warploom as wl
+from warploom.bench.workloads import Attention, Gemm, Life, MatrixAdd
 from warploom.hw.gpu import Gpu
 from warploom.tb.harness import reset, simulate, tick
 from warploom.tb.tally import IN_FULL, tally
-from warploom.tools.workloads import Attention, Gemm, Life, MatrixAdd
 
 CONFIG = wl.Config(
     **vars(wl.Config.load("tiny"))

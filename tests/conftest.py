@@ -25,8 +25,8 @@ def device_named():
 
     @cache
     def port(kind, preset):
+        from warploom.sim.lockstep import LockStep
         from warploom.sim.rtl import RtlPort
-        from warploom.tools.lockstep import LockStep
 
         opened.append((LockStep if kind == "lockstep" else RtlPort)(wl.Config.load(preset)))
         return opened[-1]

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import warploom as wl
-from warploom.tools.bench import baselines, plots, suites
-from warploom.tools.bench.cases import CASES
-from warploom.tools.bench.measure import measure
-from warploom.tools.bench.record import Record
+from warploom.bench import baselines, plots, suites
+from warploom.bench.cases import CASES
+from warploom.bench.measure import measure
+from warploom.bench.record import Record
 
 RECORDS = Path(__file__).parents[1] / "benchmarks"
 RENEW = "if that is meant: warploom bench small --out benchmarks/small.json"

@@ -12,10 +12,10 @@ from warploom.arch.counters import COUNTERS
 from warploom.arch.registers import PLACE, THROTTLE_COST, Fault, Register
 from warploom.refmodels.emulator import Emulator
 from warploom.runtime.driver import read_counter
-from warploom.tools.signoff.programs.cases import Case, Stopped
-from warploom.tools.signoff.programs.code import Jump, constant, statement, word
-from warploom.tools.signoff.programs.commands import WINDOW_BYTES
-from warploom.tools.signoff.programs.threads import POINTER, PRIVATE, SCRATCH, THREAD
+from warploom.tb.random.cases import Case, Stopped
+from warploom.tb.random.code import Jump, constant, statement, word
+from warploom.tb.random.commands import WINDOW_BYTES
+from warploom.tb.random.threads import POINTER, PRIVATE, SCRATCH, THREAD
 
 SHARED_END, SUMS_END = SHARED_BASE + WINDOW_BYTES, ACCUMULATOR_BASE + WINDOW_BYTES
 NONE, OUTSIDE, MISALIGNED = Fault.NONE, Fault.OUTSIDE_MEMORY, Fault.MISALIGNED

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from warploom.tools.reference_tables import renewed
+from warploom.cli.reference_tables import renewed
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_tables_are_current_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")
-    assert renewed(text) == text, "run: python -m warploom.tools.reference_tables docs/*.md"
+    assert renewed(text) == text, "run: python -m warploom.cli.reference_tables docs/*.md"
     prose = re.sub(r"(?s)```.*?```", "", text)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -10,11 +10,11 @@ import pytest
 
 import warploom as wl
 from warploom.runtime.serial_port import SerialPort
-from warploom.sim.emitter import Style
 from warploom.sim.fpga import fpga_design, simulated_fpga
-from warploom.sim.verilog import convert
-from warploom.tools.signoff import fpga
-from warploom.tools.signoff.part import Run
+from warploom.tb.signoff import fpga
+from warploom.tb.signoff.part import Run
+from warploom.verilog.design import convert
+from warploom.verilog.emitter import Style
 
 CONFIG = wl.Config.load("fpga")
 SOURCE = """
@@ -63,7 +63,7 @@ def test_the_command_writes_a_bitstream_only_if_it_is_fast_enough(warploom, monk
     monkeypatch.setattr("warploom.sim.fpga.fpga_design", lambda *_: uart)
     assert warploom("fpga --out fast")[0] == 0
     assert b"LFE5U-85F" in Path("fast/warploom.bit").read_bytes()
-    monkeypatch.setattr("warploom.tools.bitstream.MHZ", 5000)
+    monkeypatch.setattr("warploom.verilog.bitstream.MHZ", 5000)
     status, _, err = warploom("fpga --out slow --seed 1")
     assert (status, "is below 5000" in err, os.listdir("slow")) == (1, True, [])
 

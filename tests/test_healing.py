@@ -38,7 +38,7 @@ int main() {
 BUILD = """
 import sys
 from warploom.sim.build import PROGRAM, Builder
-from warploom.sim.build_cache import cached
+from warploom.external.build_cache import cached
 text = f"module top (input clk, output reg [63:0] n); always @(posedge clk) n <= n + 64'd{sys.argv[1]}; endmodule"
 builder = Builder(progress=lambda step: print(step, flush=True))
 print(cached(f"test-{sys.argv[1]}", lambda draft: builder.build(draft, "top", {"top.v": text})) / PROGRAM)

@@ -4,9 +4,11 @@ import dataclasses
 import importlib
 import inspect
 import os
+import pkgutil
 import re
 from pathlib import Path
 
+import pytest
 import typer
 
 import warploom as wl
@@ -100,6 +102,11 @@ def test_nothing_that_was_promised_is_gone():
     assert sorted(pinned - present) == []
     assert {"warploom.Device", "$ warploom sim --config VALUE, by default default"} <= pinned
     tally("promises", len(pinned))
+
+
+@pytest.mark.parametrize("name", PINNED.with_name("documented_names.txt").read_text().split())
+def test_a_name_that_the_docs_of_a_release_show_is_still_there(name):
+    assert pkgutil.resolve_name(name) is not None
 
 
 def test_only_a_change_that_could_break_a_caller_shows():

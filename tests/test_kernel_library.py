@@ -9,11 +9,11 @@ import pytest
 
 import warploom as wl
 from warploom.arch.errors import InputError
+from warploom.bench.catalogue import ENTRIES, RandomData
 from warploom.ops.library import KERNELS
 from warploom.ops.textbook import elementwise, layers, matrices, sequences, signals
 from warploom.refmodels import textbook as models
 from warploom.tools import Sanitizer
-from warploom.tools.catalogue import ENTRIES, RandomData
 
 #: Sizes that take several blocks, or another path through a kernel, by name or by form.
 RAGGED = {

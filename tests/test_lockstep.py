@@ -6,7 +6,7 @@ import pytest
 import warploom as wl
 from warploom.arch.operations import IntOp
 from warploom.refmodels.emulator import executor
-from warploom.tools.lockstep import LockStep, Mismatch
+from warploom.sim.lockstep import LockStep, Mismatch
 
 SOURCE = """
 __global__ void scale(int* x) {

@@ -11,8 +11,8 @@ import warploom as wl
 from warploom.ops import Descriptor, Layout, Schedule, matmul
 from warploom.refmodels import layers
 from warploom.refmodels.workloads import gemm
+from warploom.sim.lockstep import LockStep
 from warploom.tools import Sanitizer
-from warploom.tools.lockstep import LockStep
 
 CRAMPED = wl.Config(cores=3, warps=4, blocks=2, shared_bytes=8192, accumulator_bytes=8192)
 

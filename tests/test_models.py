@@ -13,6 +13,9 @@ from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
 
 import warploom as wl
+from warploom.bench import models
+from warploom.bench.measure import measure
+from warploom.bench.suites import Point
 from warploom.graph import Graph, Program, bisect
 from warploom.graph.models import Embedder, Generator
 from warploom.graph.models.bert import MINILM
@@ -20,9 +23,6 @@ from warploom.graph.models.folders import open_model
 from warploom.graph.models.gpt2 import DISTILGPT2
 from warploom.ops.layers import BLOCK_TYPES
 from warploom.refmodels import networks
-from warploom.tools.bench import models
-from warploom.tools.bench.measure import measure
-from warploom.tools.bench.suites import Point
 
 WIDTH, HEADS, LAYERS, VOCABULARY = 96, 3, 2, 257
 

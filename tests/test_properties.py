@@ -17,13 +17,13 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import warploom as wl
+from warploom.bench.record import Record
+from warploom.bench.workloads import Attention, Gemm, Life
 from warploom.compiler import Binary
 from warploom.files.arrays import read_array
 from warploom.files.patterns import parse_pattern, read_pattern
 from warploom.tb.tally import IN_FULL, tally
-from warploom.tools.bench.record import Record
 from warploom.tools.captures import file as captures
-from warploom.tools.workloads import Attention, Gemm, Life
 
 GOLDEN = Path(__file__).parent / "golden"
 

@@ -10,9 +10,9 @@ from warploom.arch.config import PRESETS
 from warploom.arch.isa import INSTRUCTIONS, Immediate
 from warploom.arch.operations import Unit
 from warploom.compiler.intrinsics import template
-from warploom.tools.lockstep import LockStep
-from warploom.tools.signoff.programs.cases import Case
-from warploom.tools.signoff.programs.kernels import KernelWriter
+from warploom.sim.lockstep import LockStep
+from warploom.tb.random.cases import Case
+from warploom.tb.random.kernels import KernelWriter
 
 UNITS = (Unit.INT, Unit.FMA, Unit.CONVERT, Unit.SPECIAL, Unit.DIVIDE)
 ARITHMETIC = [row for row in INSTRUCTIONS if row.unit in UNITS]

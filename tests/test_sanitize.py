@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from warploom import Timeout, ops, tools
-from warploom.tools.bench import suites
-from warploom.tools.bench.measure import measure
+from warploom.bench import suites
+from warploom.bench.measure import measure
 
 BUGS = sorted((Path(__file__).parents[1] / "examples" / "bugs").glob("*.cu"))
 KERNELS = Path(__file__).parent / "kernels" / "sanitized.cu"

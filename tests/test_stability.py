@@ -12,11 +12,11 @@ import pytest
 
 import warploom as wl
 from warploom import tools
+from warploom.bench.record import Record
 from warploom.compiler import Binary
 from warploom.runtime.module import Module
 from warploom.sim.rtl import RtlPort
 from warploom.sim.trace_file import read_trace
-from warploom.tools.bench.record import Record
 
 GOLDEN = Path(__file__).parent / "golden"
 RENEW = "if that is meant: WARPLOOM_RENEW=1 pytest tests/test_stability.py"

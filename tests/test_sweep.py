@@ -16,10 +16,10 @@ from distributed import Client, Event, LocalCluster
 
 import warploom as wl
 from warploom.arch.cache import cache_folder
-from warploom.tools.bench.measure import measure
-from warploom.tools.bench.suites import Point
-from warploom.tools.sweep.plan import read_plan
-from warploom.tools.sweep.runner import _client, _finished, _key, run_sweep
+from warploom.bench.measure import measure
+from warploom.bench.suites import Point
+from warploom.bench.sweep.plan import read_plan
+from warploom.bench.sweep.runner import _client, _finished, _key, run_sweep
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -135,7 +135,7 @@ def test_a_changed_header_makes_another_point(tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer(tmp_path, monkeypatch):
-    monkeypatch.setattr("warploom.tools.sweep.runner._CONNECT_SECONDS", 1)
+    monkeypatch.setattr("warploom.bench.sweep.runner._CONNECT_SECONDS", 1)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

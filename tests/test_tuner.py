@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import warploom as wl
+from warploom.bench import tuning_study
 from warploom.ops.gemm import tuner as tuning
 from warploom.ops.gemm.cost_model import CostModel, calibrated
 from warploom.ops.gemm.problem import Problem
@@ -14,7 +15,6 @@ from warploom.ops.gemm.schedule import Schedule, candidates
 from warploom.ops.gemm.steps import count, joined
 from warploom.ops.gemm.tuner import Tuner, example
 from warploom.refmodels.workloads import gemm
-from warploom.tools import tuning_study
 
 DEFAULT, TINY = wl.Config(), wl.Config.load("tiny")
 

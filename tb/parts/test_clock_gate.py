@@ -10,9 +10,9 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.hw.parts.clock_gate import gated, resettable
 from warploom.hw.parts.sharing import shared
-from warploom.sim.emitter import Style
-from warploom.sim.verilog import convert
 from warploom.tb.harness import reset, simulate, tick
+from warploom.verilog.design import convert
+from warploom.verilog.emitter import Style
 
 
 class Counter(wiring.Component):

@@ -1,18 +1,18 @@
 """Drives GEMM, attention, Life and matrix addition through the whole GPU: one cocotb test each.
 
 ``warploom sim`` hands cocotb this module. The tests use the ordinary runtime, in a thread beside
-the simulator; the workloads and their checks are in ``warploom.tools.workloads``.
+the simulator; the workloads and their checks are in ``warploom.bench.workloads``.
 """
 
 import cocotb
 from cocotb.task import bridge
 
 from warploom.arch.errors import Error
+from warploom.bench.workloads import Outcome
 from warploom.runtime import Device
 from warploom.sim.driver import ChipDriver
 from warploom.tb.harness import Dut
-from warploom.tools.job_folder import JobFolder
-from warploom.tools.workloads import Outcome
+from warploom.tb.workloads.job_folder import JobFolder
 
 FOLDER = JobFolder()
 WORKLOADS, CONFIG, MAX_CYCLES = FOLDER.get("job")

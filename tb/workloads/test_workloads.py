@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import warploom as wl
-from warploom.tools.job_folder import run_under_cocotb
-from warploom.tools.workloads import Attention, Gemm, Life, MatrixAdd
+from warploom.bench.workloads import Attention, Gemm, Life, MatrixAdd
+from warploom.tb.workloads.job_folder import run_under_cocotb
 
 
 @pytest.mark.parametrize("preset", ["tiny", "default"])

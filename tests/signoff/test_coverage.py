@@ -6,7 +6,7 @@ from warploom.sim.build import PROGRAM, Builder
 from warploom.sim.chip_build import COVERAGE_FOLDER
 from warploom.sim.launch import run_tests
 from warploom.tb.harness import tick
-from warploom.tools.signoff.coverage import lines_run, read_counts
+from warploom.tb.signoff.coverage import lines_run, read_counts
 
 VERILOG = """module top (input clk, output reg [7:0] n);
   always @(posedge clk) begin

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from warploom.arch.errors import SimulatorError
-from warploom.tools.signoff import runner
-from warploom.tools.signoff.part import Findings, Run, run_pytest
+from warploom.tb.signoff import runner
+from warploom.tb.signoff.part import Findings, Run, run_pytest
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def parts(monkeypatch):
         return SimpleNamespace(check=check)
 
     for name in runner.PARTS:
-        monkeypatch.setitem(sys.modules, f"warploom.tools.signoff.{name}", stand_in(name))
+        monkeypatch.setitem(sys.modules, f"warploom.tb.signoff.{name}", stand_in(name))
     return state
 
 

@@ -11,12 +11,12 @@ from warploom.arch import isa
 from warploom.arch.config import PRESETS
 from warploom.arch.operations import IntOp
 from warploom.refmodels.emulator import Emulator, executor
-from warploom.tools.lockstep import LockStep, Mismatch
-from warploom.tools.signoff import lockstep
-from warploom.tools.signoff.programs import other_emulator
-from warploom.tools.signoff.programs.cases import Case, Stopped
-from warploom.tools.signoff.programs.code import Jump, assemble, statement, word
-from warploom.tools.signoff.programs.configs import random_config
+from warploom.sim.lockstep import LockStep, Mismatch
+from warploom.tb.random import other_emulator
+from warploom.tb.random.cases import Case, Stopped
+from warploom.tb.random.code import Jump, assemble, statement, word
+from warploom.tb.random.configs import random_config
+from warploom.tb.signoff import lockstep
 
 TINY = PRESETS["tiny"]
 

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from warploom.tools.signoff import formal, icarus, synthesis
-from warploom.tools.signoff.formal.proof import Monitor
-from warploom.tools.signoff.part import Run
+from warploom.tb.formal import suite
+from warploom.tb.formal.proof import Monitor
+from warploom.tb.signoff import formal, icarus, synthesis
+from warploom.tb.signoff.part import Run
+from warploom.verilog.synthesis import synthesise
 
-PROOFS = {proof.name: proof for proof in formal.PROOFS}
+PROOFS = {proof.name: proof for proof in suite.PROOFS}
 
 
 @pytest.mark.parametrize("part", [formal, synthesis])
@@ -18,7 +20,7 @@ def test_the_quick_slice_passes(part, tmp_path):
 
 
 def test_every_proof_has_bugs_that_fit_the_source():
-    for proof in formal.PROOFS:
+    for proof in suite.PROOFS:
         assert proof.bugs
         for bug in proof.bugs:
             with bug.planted():
@@ -30,7 +32,7 @@ def test_an_empty_proof_is_found_out():
         PROOFS["queue5"].describe(monitor)
         monitor.assume("nothing_is_put", ~monitor.m.submodules.block.put.valid)
 
-    outcome = formal.attempt(replace(PROOFS["queue5"], describe=with_no_input))
+    outcome = suite.attempt(replace(PROOFS["queue5"], describe=with_no_input))
     assert (outcome.proved, outcome.reached, len(outcome.missed_bugs)) == (True, 0, 2)
 
 
@@ -67,15 +69,13 @@ endmodule
     ],
 )
 def test_synthesis_finds(fault, body, tmp_path):
-    _, faults = synthesis.synthesise(top(body), tmp_path)
+    _, faults = synthesise(top(body), tmp_path)
     assert [name for name, count in faults.items() if count] == [fault]
 
 
 def test_depth_is_counted_through_modules(tmp_path):
     chain = "wire b, c; pass p (.a(a[0]), .y(b)); pass q (.a(b), .y(c));"
-    netlist, _ = synthesis.synthesise(
-        top(f"{chain} always @(posedge clk) y <= c ^ a[1];"), tmp_path
-    )
+    netlist, _ = synthesise(top(f"{chain} always @(posedge clk) y <= c ^ a[1];"), tmp_path)
     assert [(each.size["luts"], each.depth) for each in netlist.instances] == [
         (1, 3),
         (1, 0),

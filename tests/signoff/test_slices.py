@@ -7,12 +7,12 @@ import pytest
 
 from warploom.arch.config import PRESETS
 from warploom.arch.errors import InputError
-from warploom.tools.bench.record import Record
-from warploom.tools.signoff import performance, power
-from warploom.tools.signoff.mutations.sites import Site
-from warploom.tools.signoff.mutations.trial import ladder
-from warploom.tools.signoff.part import Run
-from warploom.tools.signoff.power import model
+from warploom.bench.record import Record
+from warploom.tb.signoff import performance, power
+from warploom.tb.signoff.mutations.sites import Site
+from warploom.tb.signoff.mutations.trial import ladder
+from warploom.tb.signoff.part import Run
+from warploom.tb.signoff.power import model
 
 RECORDS = Path(__file__).parents[2] / "benchmarks"
 

@@ -16,9 +16,9 @@ from amaranth.hdl import Module
 from amaranth.lib import wiring
 
 from warploom.arch.errors import SimulatorError
-from warploom.sim import toolchain
-from warploom.sim.build_cache import cached
-from warploom.sim.processes import run_all
+from warploom.external import toolchain
+from warploom.external.build_cache import cached
+from warploom.external.processes import run_all
 from warploom.tb.harness import reset, simulate, tick
 
 

@@ -9,12 +9,11 @@ from amaranth.lib import wiring
 
 from warploom.arch.config import PRESETS
 from warploom.arch.errors import SimulatorError
+from warploom.external import toolchain
 from warploom.hw.memory.dram_pins import ColumnCommand, DramPins, RowCommand
-from warploom.sim import toolchain
 from warploom.sim.board import dram_device
-from warploom.sim.build import NATIVE
-from warploom.sim.dram import device_parameters
 from warploom.tb.harness import reset, simulate, tick
+from warploom.verilog.dram_device import DEVICE_FILE, device_parameters
 
 CONFIG = PRESETS["tiny"]
 T = CONFIG.dram
@@ -64,9 +63,7 @@ def verdict(commands, folder):
           initial begin #4 rst = 0; {" ".join(steps)} $display("legal"); $finish(0); end
         endmodule""")
     icarus = toolchain.icarus()
-    subprocess.run(
-        [icarus / "iverilog", "bench.v", NATIVE / "dram_device.v"], cwd=folder, check=True
-    )
+    subprocess.run([icarus / "iverilog", "bench.v", DEVICE_FILE], cwd=folder, check=True)
     run = subprocess.run([icarus / "vvp", "-N", folder / "a.out"], capture_output=True, text=True)
     return run.stdout.splitlines()[0].rpartition(": ")[2], run.returncode
 

@@ -13,9 +13,9 @@ from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
-from warploom.sim.emitter import Style
-from warploom.sim.verilog import convert
 from warploom.tb.harness import parameter, reset, simulate, tick
+from warploom.verilog.design import convert
+from warploom.verilog.emitter import Style
 
 WIDTHS = [1, 2, 3, 5, 8, 16, 32, 33, 64, 65, 96, 256]
 OUTPUTS = 48

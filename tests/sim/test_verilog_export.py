@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 
 import warploom as wl
-from warploom.sim import toolchain
-from warploom.tools.verilog_export import export
+from warploom.bench.exported_bench import addition_script
+from warploom.external import toolchain
+from warploom.verilog.export import export
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
-    export(wl.Config.load("tiny"), folder / "first")
+    export(tiny := wl.Config.load("tiny"), folder / "first", addition_script(tiny))
     return (folder / "first").rename(folder / "moved elsewhere")
 
 
@@ -64,6 +65,6 @@ def test_the_bench_notices_a_wrong_answer(exported, tmp_path):
 
 
 def test_a_file_in_the_way_is_named(tmp_path):
-    (tmp_path / "taken").touch()
+    (tmp_path / "taken", "").touch()
     with pytest.raises(wl.InputError, match=r"cannot write to .*taken"):
         export(wl.Config.load("tiny"), tmp_path / "taken")

@@ -10,7 +10,7 @@ from warploom.arch.errors import InputError
 from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
 
 if TYPE_CHECKING:
-    from warploom.tools.bench.record import Record
+    from warploom.bench.record import Record
 
 
 def bench(
@@ -33,12 +33,12 @@ def bench(
     show_list: Annotated[bool, typer.Option("--list", help="Show what can be run.")] = False,
 ) -> None:
     """Measure the GPU and its simulator. Every answer is checked."""
+    from warploom.bench import suites
+    from warploom.bench.plots import plot_files, write_plots
+    from warploom.bench.record import Record, check_comparable
     from warploom.files.figures import require_matplotlib
     from warploom.files.overwriting import check_apart
     from warploom.files.saving import check_writable
-    from warploom.tools.bench import suites
-    from warploom.tools.bench.plots import plot_files, write_plots
-    from warploom.tools.bench.record import Record, check_comparable
 
     if show_list:
         _list()
@@ -83,8 +83,8 @@ def bench(
 
 
 def _list() -> None:
-    from warploom.tools.bench import suites
-    from warploom.tools.bench.cases import CASES, LADDERS
+    from warploom.bench import suites
+    from warploom.bench.cases import CASES, LADDERS
 
     rows = [[n, c.family.form, "x".join(map(str, c.family.size))] for n, c in CASES.items()]
     print_table(["case", "--size", "usually"], rows)
@@ -94,8 +94,8 @@ def _list() -> None:
 
 
 def _run(config: Config, names: list[str], size: str | None, record: "Record") -> None:
-    from warploom.tools.bench import host, suites
-    from warploom.tools.bench.measure import measure_all
+    from warploom.bench import host, suites
+    from warploom.bench.measure import measure_all
 
     points = suites.select(names, size)
     with showing_progress() as progress:
@@ -106,7 +106,7 @@ def _run(config: Config, names: list[str], size: str | None, record: "Record") -
 
 
 def _show(record: "Record", *, goals: bool) -> None:
-    from warploom.tools.bench import tables
+    from warploom.bench import tables
 
     titles, rows = tables.results(record)
     rungs = tables.ladders(record)
@@ -121,7 +121,7 @@ def _show(record: "Record", *, goals: bool) -> None:
 
 
 def _regressed(old: "Record", new: "Record", tolerance: float) -> bool:
-    from warploom.tools.bench.record import changed_fields, compare
+    from warploom.bench.record import changed_fields, compare
 
     growth, rows = compare(old, new), []
     for key, change in growth.items():

@@ -53,7 +53,7 @@ def _host_compiler() -> str:
 
 def doctor() -> None:
     """Check the tools, and install those that are missing."""
-    from warploom.sim import toolchain
+    from warploom.external import toolchain
 
     with showing_progress() as progress:
         checks: dict[str, Callable[[], object]] = {

@@ -26,11 +26,14 @@ def verilog(
     out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("verilog"),
 ) -> None:
     """Write Verilog that stands alone, and a bench that runs a kernel on it."""
-    from warploom.tools.verilog_export import export, exported_files
+    from warploom.bench.exported_bench import addition_script
+    from warploom.verilog.export import export, exported_files
 
     check_apart({"--out": exported_files(out)}, config_file(config))
     with showing_progress() as progress:
-        export(Config.load(config), out, progress)
+        chosen = Config.load(config)
+        progress("compiling the bench's kernel")
+        export(chosen, out, addition_script(chosen), progress)
     note(f"wrote {out}")
 
 
@@ -41,7 +44,7 @@ def fpga(
 ) -> None:
     """Place and route a whole GPU for an ECP5-85F. It takes long."""
     from warploom.sim.fpga import fpga_design
-    from warploom.tools.bitstream import FILES, MHZ, place_and_route
+    from warploom.verilog.bitstream import FILES, MHZ, place_and_route
 
     chosen = Config.load(config)
     check_apart({"--out": [out / name for name in FILES]}, config_file(config))

@@ -74,13 +74,13 @@ class _Choices:
         return nodes, bisect(result, passes=self.options["passes"]) if self.bisect else None
 
     def show_inside(self, gpu: "Device", nodes: list[Any], finding: Any) -> None:  # noqa: ANN401
-        from warploom.tools import node_profile
+        from warploom.tools.profile.nodes import draw_roofline, table
 
         if self.profile:
             print()
-            print_table(*node_profile.table(nodes))
+            print_table(*table(nodes))
         if self.roofline:
-            node_profile.draw_roofline(nodes, gpu.info, self.roofline)
+            draw_roofline(nodes, gpu.info, self.roofline)
             note(f"wrote {self.roofline}")
         if finding:
             print(f"\nfused against unfused: {finding}")

@@ -23,7 +23,7 @@ def line_waves(program: Program, config: str, where: str, path: Path) -> str:
     """Record the cycles of ``LINE`` or ``FILE:LINE``, and say what was recorded."""
     from warploom.files.saving import check_writable
     from warploom.sim.waves import Waves
-    from warploom.tools.line_waves import record_line
+    from warploom.tools.trace.line_waves import record_line
 
     file, _, line = where.rpartition(":")
     if not line.isdecimal():

@@ -27,11 +27,11 @@ def signoff(
     show_list: Annotated[bool, typer.Option("--list", help="Show the parts.")] = False,
 ) -> None:
     """Gather the evidence that the hardware is right into one report. It takes hours."""
+    from warploom.bench.record import Record
     from warploom.files.saving import replacing_text
-    from warploom.tools.bench.record import Record
-    from warploom.tools.signoff.part import Run
-    from warploom.tools.signoff.report import Report
-    from warploom.tools.signoff.runner import PARTS, check_names, present_sources, run_part
+    from warploom.tb.signoff.part import Run
+    from warploom.tb.signoff.report import Report
+    from warploom.tb.signoff.runner import PARTS, check_names, present_sources, run_part
 
     if show_list:
         print_table(["part", "evidence"], PARTS.items())

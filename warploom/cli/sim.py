@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
     import numpy as np
 
+    from warploom.bench.workloads import Outcome, Workload
     from warploom.sim.waves import Waves
-    from warploom.tools.workloads import Outcome, Workload
 
 
 class Backend(StrEnum):
@@ -160,7 +160,7 @@ def _run(
 ) -> "list[Outcome]":
     with showing_progress() as progress:
         if backend is Backend.RTL:
-            from warploom.tools.job_folder import run_under_cocotb
+            from warploom.tb.workloads.job_folder import run_under_cocotb
 
             return run_under_cocotb(workloads, config, max_cycles, progress, waves)
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
+from warploom.bench.catalogue import ENTRIES, Kernel, RandomData
+from warploom.bench.workloads import Attention, Gemm, Life, MatrixAdd, Workload
 from warploom.cli.console import note
 from warploom.files.arrays import read_as
 from warploom.files.patterns import check_size, read_pattern
 from warploom.files.pictures import check_gif_size
-from warploom.tools.catalogue import ENTRIES, Kernel, RandomData
-from warploom.tools.workloads import Attention, Gemm, Life, MatrixAdd, Workload
 
 #: For each workload: how its size is written, and its sizes for a full and for a brief run.
 SIZES = {

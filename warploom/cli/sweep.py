@@ -21,10 +21,10 @@ def sweep(
     ] = None,
 ) -> None:
     """Run workloads over many configurations. Run it again, and it resumes."""
+    from warploom.bench.sweep.plan import read_plan
+    from warploom.bench.sweep.results import busy, write_plots
+    from warploom.bench.sweep.runner import run_sweep
     from warploom.files.figures import require_matplotlib
-    from warploom.tools.sweep.plan import read_plan
-    from warploom.tools.sweep.results import busy, write_plots
-    from warploom.tools.sweep.runner import run_sweep
 
     if workers and scheduler:
         raise InputError("--workers is for local processes; a cluster has its own")

@@ -42,10 +42,10 @@ def tune(
 
 
 def _study(config: str, folder: Path) -> None:
+    from warploom.bench import tuning_study
     from warploom.files.figures import require_matplotlib
     from warploom.files.saving import check_writable
     from warploom.ops.gemm.tuner import Tuner
-    from warploom.tools import tuning_study
 
     require_matplotlib()
     machine, record, plot = Config.load(config), folder / "tuning.json", folder / "tuning.png"

@@ -10,10 +10,11 @@ from warploom.arch import trace
 from warploom.arch.config import Config
 from warploom.hw.chip import Chip
 from warploom.sim.build import NATIVE
-from warploom.sim.dram import device_parameters, device_sources
+from warploom.sim.dram import device_sources
 from warploom.sim.random_delays import DelayedController
-from warploom.sim.scope import bits
 from warploom.sim.trace_file import payload_bytes
+from warploom.verilog.dram_device import device_parameters
+from warploom.verilog.scope import bits
 
 _WORD_OFFSET = trace.ISSUE.pack(word=1).bit_length() - 1
 

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from warploom.arch.errors import SimulatorError
 from warploom.arch.hashing import digest, sources_hash
-from warploom.sim import toolchain
-from warploom.sim.build_cache import cached
-from warploom.sim.processes import Command, run_all
-from warploom.sim.toolchain import Progress, quiet
+from warploom.external import toolchain
+from warploom.external.build_cache import cached
+from warploom.external.processes import Command, run_all
+from warploom.external.toolchain import Progress, quiet
 
 NATIVE = Path(__file__).parent / "native"
 PROGRAM = "simulator"

@@ -12,10 +12,10 @@ from typing import Any
 
 from warploom.arch.config import Config
 from warploom.arch.hashing import digest, sources_hash
+from warploom.external.build_cache import cached
+from warploom.external.toolchain import Progress, quiet
 from warploom.sim.build import PROGRAM, Builder
-from warploom.sim.build_cache import cached
-from warploom.sim.launch import TOP
-from warploom.sim.toolchain import Progress, quiet
+from warploom.verilog import TOP
 
 COVERAGE_FOLDER = "WARPLOOM_COVERAGE"
 """The variable that names a folder, in which each simulator leaves its counts when it ends."""
@@ -25,7 +25,7 @@ _SIGNALS = "signals.json"
 
 def hardware_hash() -> str:
     """Of all that the hardware is made from."""
-    return sources_hash("arch", "hw", "sim", tools=["amaranth"])
+    return sources_hash("arch", "hw", "verilog", "sim", tools=["amaranth"])
 
 
 def _verilog(
@@ -37,8 +37,8 @@ def _verilog(
     def elaborate(folder: Path) -> None:
         progress("elaborating the GPU")
         from warploom.sim.board import Board
-        from warploom.sim.emitter import Style
-        from warploom.sim.verilog import convert
+        from warploom.verilog.design import convert
+        from warploom.verilog.emitter import Style
 
         with builder.preparing():
             board = Board(config, random_delays=random_delays)

@@ -1,4 +1,4 @@
-"""The DRAM outside the GPU: the model in ``native/dram_device.v``, and its contents."""
+"""The DRAM outside the GPU: the model in ``verilog/dram_device.v``, and its contents."""
 
 import mmap
 import os
@@ -8,20 +8,14 @@ import tempfile
 import numpy as np
 from numpy.typing import NDArray
 
-from warploom.arch.config import LINE_BYTES, Config
 from warploom.sim.build import NATIVE
-
-
-def device_parameters(config: Config) -> dict[str, int]:
-    """The Verilog parameters of the model."""
-    timings = {name.upper(): cycles for name, cycles in vars(config.dram).items()}
-    return timings | {"LINES": config.dram_bytes // LINE_BYTES}
+from warploom.verilog.dram_device import DEVICE_FILE
 
 
 def device_sources() -> dict[str, str]:
     """The files that a simulator with the model is built from."""
     return {
-        "dram_device.v": "`define DRAM_DPI\n" + (NATIVE / "dram_device.v").read_text(),
+        "dram_device.v": "`define DRAM_DPI\n" + DEVICE_FILE.read_text(),
         "dram_contents.cpp": (NATIVE / "dram_contents.cpp").read_text(),
     }
 

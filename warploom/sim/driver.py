@@ -13,8 +13,8 @@ from cocotb.triggers import First, RisingEdge, Timer
 
 from warploom.arch.errors import SimulatorError
 from warploom.arch.registers import QUEUE_BASE, QUEUE_STRIDE, QueueRegister, Register, Status
+from warploom.external.toolchain import Progress, quiet
 from warploom.sim.launch import CYCLE_PS
-from warploom.sim.toolchain import Progress, quiet
 
 if TYPE_CHECKING:
     import numpy as np

@@ -13,14 +13,15 @@ from pathlib import Path
 from warploom.arch.config import KIB, Config
 from warploom.arch.errors import ConfigError
 from warploom.arch.hashing import digest
+from warploom.external import processes
+from warploom.external.build_cache import cached
+from warploom.external.toolchain import Progress, quiet
 from warploom.hw.fpga.top import FpgaTop
-from warploom.sim import processes
 from warploom.sim.build import PROGRAM, Builder
-from warploom.sim.build_cache import cached
-from warploom.sim.emitter import Style
-from warploom.sim.launch import TOP, cocotb_environment
-from warploom.sim.toolchain import Progress, quiet
-from warploom.sim.verilog import Design, convert
+from warploom.sim.launch import cocotb_environment
+from warploom.verilog import TOP
+from warploom.verilog.design import Design, convert
+from warploom.verilog.emitter import Style
 
 _MOST_BYTES = 256 * KIB
 

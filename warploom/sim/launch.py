@@ -12,12 +12,11 @@ import cocotb_tools.config
 import find_libpython
 
 from warploom.arch.errors import SimulatorError
-from warploom.sim import processes
+from warploom.external import processes
+from warploom.verilog import TOP
 
 CYCLE_PS = 2000
 """The period of the clock that the simulator's main loop drives."""
-
-TOP = "top"
 
 
 def cocotb_environment(module: str, results: Path, random_start: int | None) -> dict[str, str]:

@@ -14,11 +14,11 @@ from typing import Any
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError, SimulatorError
 from warploom.arch.registers import ADDRESS_BITS
-from warploom.sim import processes
+from warploom.external import processes
+from warploom.external.toolchain import Progress, quiet
 from warploom.sim.chip_build import build_chip
 from warploom.sim.dram import DramContents, map_contents
 from warploom.sim.launch import cocotb_environment, run_tests
-from warploom.sim.toolchain import Progress, quiet
 from warploom.sim.waves import Waves, recording
 
 _CAUSES = ("assertion failed", "DRAM rule broken", "cannot ", "Error")

@@ -16,7 +16,8 @@ from vcd.gtkw import GTKWSave
 from warploom.arch.disassembly import disassemble
 from warploom.arch.errors import InputError
 from warploom.arch.hashing import digest
-from warploom.sim.launch import CYCLE_PS, TOP
+from warploom.sim.launch import CYCLE_PS
+from warploom.verilog import TOP
 
 _ISSUE = ("valid", "payload_warp", "payload_pc", "payload_word", "payload_mask")
 _OVERVIEW = {

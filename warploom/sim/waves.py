@@ -11,9 +11,9 @@ from pathlib import Path
 from warploom.arch.cache import cache_folder
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError, SimulatorError
-from warploom.sim import toolchain
+from warploom.external import toolchain
+from warploom.external.toolchain import Progress, quiet
 from warploom.sim.chip_build import traced_modules
-from warploom.sim.toolchain import Progress, quiet
 from warploom.sim.wave_layout import Layout
 
 _FORMATS = (".fst", ".vcd")

@@ -7,16 +7,16 @@ if TYPE_CHECKING:
     from warploom.tools.captures.recorder import capture
     from warploom.tools.captures.replayer import replay
     from warploom.tools.debug.debugger import debugger
-    from warploom.tools.execution_trace import Tracer
     from warploom.tools.profile.profiler import Profiler
     from warploom.tools.sanitize.sanitizer import Sanitizer
+    from warploom.tools.trace.tracer import Tracer
 
 __all__ = ["Profiler", "Sanitizer", "Tracer", "capture", "debugger", "replay"]
 
 _HOMES = {
     "Profiler": "profile.profiler",
     "Sanitizer": "sanitize.sanitizer",
-    "Tracer": "execution_trace",
+    "Tracer": "trace.tracer",
     "capture": "captures.recorder",
     "debugger": "debug.debugger",
     "replay": "captures.replayer",

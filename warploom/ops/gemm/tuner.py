@@ -17,6 +17,8 @@ from warploom.arch.config import Config
 from warploom.arch.errors import Error
 from warploom.arch.hashing import digest, sources_hash
 from warploom.compiler.driver import fingerprint
+from warploom.external.build_cache import cached
+from warploom.external.toolchain import Progress, quiet
 from warploom.ops.gemm.cost_model import CostModel, calibrated
 from warploom.ops.gemm.launch import gemm
 from warploom.ops.gemm.problem import Problem, Product
@@ -25,9 +27,7 @@ from warploom.ops.gemm.steps import Work, count, joined
 from warploom.ops.layout import Layout, View, end_of, transposed
 from warploom.ops.library import KERNELS, run
 from warploom.runtime import Device
-from warploom.sim.build_cache import cached
 from warploom.sim.chip_build import build_chip, hardware_hash
-from warploom.sim.toolchain import Progress, quiet
 
 _MOST_TRIALS = 12
 _RUNS_OF_A_SHAPE = 8

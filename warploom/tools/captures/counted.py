@@ -6,9 +6,9 @@ from warploom.arch.config import Config
 from warploom.arch.counters import COUNTERS
 from warploom.arch.errors import InputError
 from warploom.arch.registers import Control, Register
+from warploom.external.toolchain import Progress
 from warploom.runtime.device import open_port
 from warploom.runtime.driver import read_counter
-from warploom.sim.toolchain import Progress
 from warploom.tools.captures.file import STACK_ROOM
 
 

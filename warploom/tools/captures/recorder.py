@@ -11,12 +11,12 @@ import numpy as np
 from warploom.arch.config import PLACEMENT_PERIOD, Config
 from warploom.arch.errors import KernelFault, Timeout
 from warploom.arch.registers import QUEUE_BASE, QUEUE_STRIDE, QueueRegister, Register
+from warploom.external.toolchain import Progress
 from warploom.files.saving import check_writable
 from warploom.runtime import Device
 from warploom.runtime.launch import Launch
 from warploom.runtime.module import Module
 from warploom.runtime.observer import Observer
-from warploom.sim.toolchain import Progress
 from warploom.tools.captures.counted import CountedPort
 from warploom.tools.captures.file import STACK_ROOM, Capture, Launched, Step
 from warploom.tools.captures.memory import Changes

@@ -10,7 +10,7 @@ from warploom.arch.config import Config
 from warploom.arch.errors import InputError
 from warploom.arch.registers import Fault, Register, Status
 from warploom.compiler import Binary
-from warploom.sim.toolchain import Progress
+from warploom.external.toolchain import Progress
 from warploom.tools.captures import file
 from warploom.tools.captures.counted import CountedPort
 from warploom.tools.captures.memory import Changes

@@ -9,10 +9,10 @@ import numpy as np
 from warploom.arch.disassembly import REGISTER_NAMES, disassemble
 from warploom.arch.errors import InputError
 from warploom.refmodels.emulator.warps import AT_BARRIER, AT_RENDEZVOUS, EXITED, as_bits
+from warploom.tools.common.sources import source_lines
 from warploom.tools.debug.expressions import Evaluator, Value
 from warploom.tools.debug.threads import Thread
 from warploom.tools.debug.types import number
-from warploom.tools.sources import source_lines
 
 _UNITS = {"b": 1, "h": 2, "w": 4, "g": 8}
 _WAITS = {AT_BARRIER: "at a barrier", AT_RENDEZVOUS: "at a shuffle or vote", EXITED: "exited"}

@@ -10,7 +10,7 @@ from warploom.arch.config import LINE_BYTES, Config
 from warploom.arch.counters import ISSUE_SLOTS
 from warploom.arch.operations import Engine
 from warploom.sim.profile_stream import Records
-from warploom.tools.host_log import HostLog
+from warploom.tools.common.host_log import HostLog
 from warploom.tools.profile.series import Series, Sums
 
 SLOTS = [counter.name for counter in ISSUE_SLOTS]

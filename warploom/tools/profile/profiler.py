@@ -8,10 +8,11 @@ from typing import BinaryIO
 
 from warploom.arch.config import Config
 from warploom.arch.errors import Error
+from warploom.external.toolchain import Progress
 from warploom.files.saving import replacing
 from warploom.sim.profile_stream import read_chunks
 from warploom.sim.rtl import RtlPort
-from warploom.sim.toolchain import Progress
+from warploom.tools.common.streamed import StreamedRtl
 from warploom.tools.profile import page
 from warploom.tools.profile.collector import Collector
 from warploom.tools.profile.findings import add_findings
@@ -19,7 +20,6 @@ from warploom.tools.profile.host_model import HostModel
 from warploom.tools.profile.report import Data, build_report
 from warploom.tools.profile.schedule import schedule
 from warploom.tools.profile.timeline import Timeline
-from warploom.tools.streamed import StreamedRtl
 
 
 class Profiler(StreamedRtl):

@@ -10,11 +10,11 @@ from warploom.arch.disassembly import disassemble
 from warploom.arch.occupancy import occupancy
 from warploom.arch.operations import FmaOp, IntOp
 from warploom.runtime.module import Module, Origin
-from warploom.tools.host_log import HostLog, Queued
+from warploom.tools.common.host_log import HostLog, Queued
+from warploom.tools.common.sources import source_lines
 from warploom.tools.profile.collector import BY_ACCESS, BY_ISSUE, SLOTS, Collector
 from warploom.tools.profile.host_model import CYCLES_PER_US, HostModel
 from warploom.tools.profile.schedule import Schedule
-from warploom.tools.sources import source_lines
 
 FORMAT, VERSION = "warploom profile", 1
 Data = dict[str, Any]

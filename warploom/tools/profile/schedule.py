@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from warploom.tools.host_log import HostLog
+from warploom.tools.common.host_log import HostLog
 from warploom.tools.profile.collector import Collector
 from warploom.tools.profile.host_model import CYCLES_PER_US, HostModel
 

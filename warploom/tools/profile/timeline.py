@@ -7,7 +7,7 @@ import numpy as np
 
 from warploom.arch.config import CLOCK_HZ, LINE_BYTES, Config
 from warploom.arch.operations import Engine
-from warploom.tools.host_log import HostLog
+from warploom.tools.common.host_log import HostLog
 from warploom.tools.profile.collector import Collector, Span
 from warploom.tools.profile.host_model import CYCLES_PER_US
 from warploom.tools.profile.schedule import Schedule

@@ -1,0 +1,163 @@
+"""The scheduler starves no warp, the scoreboard lets no hazard through, barriers open when due."""
+
+from functools import partial
+
+from amaranth.hdl import Cat, Mux, Signal, Value
+from amaranth.lib import data
+
+from warploom.arch.isa import REGISTERS
+from warploom.hw.core.frontend.decoder import MAX_RESULTS, Decoder
+from warploom.hw.core.issue.issue import Issue
+from warploom.hw.core.issue.scoreboard import Scoreboard
+from warploom.hw.core.issue.warp_scheduler import PATIENCE, WarpScheduler
+from warploom.hw.core.simt.barriers import Barriers
+from warploom.hw.interfaces.pipeline import MAX_SOURCES
+from warploom.tb.formal.proof import Bug, Monitor, Proof
+
+
+def scheduler(warps: int, policy: str, monitor: Monitor) -> None:
+    """Issues are counted in rounds of ``PATIENCE``. A round is fair if every unit had room once.
+
+    While an eligible warp waits, no other warp is put first twice; so it waits for at most
+    ``warps + 1`` fair rounds, as counted here.
+    """
+    m, block = monitor.m, monitor.examine(WarpScheduler(warps, policy))
+    monitor.assume("ready_warps_are_eligible", (block.ready & ~block.eligible) == 0)
+    monitor.assume("only_an_offer_is_taken", block.valid | ~block.take)
+
+    watched, issues, fair = monitor.fixed(warps), Signal(range(PATIENCE)), Signal()
+    rounds = Signal(warps + 2)  # A one for each.
+    waits = block.eligible.bit_select(watched, 1) & ~(block.take & (block.warp == watched))
+    with m.If(block.take):
+        m.d.sync += [issues.eq(issues + 1), fair.eq(fair | (block.ready == block.eligible))]
+        with m.If(issues == 0):
+            m.d.sync += [fair.eq(0), rounds.eq(Mux(fair, Cat(1, rounds), rounds))]
+    with m.If(~waits):
+        m.d.sync += [fair.eq(0), rounds.eq(0)]
+
+    monitor.claim("no_warp_starves", ~rounds[-1])
+    monitor.claim("picks_a_ready_warp", block.ready.bit_select(block.warp, 1), when=block.ready)
+    monitor.claim("offers_if_any_is_ready", block.valid == block.ready.any())
+    monitor.cover("issues_after_a_round", rounds[0] & block.take & (block.warp == watched))
+
+
+def _writes(instruction: data.View, register: Value) -> Value:
+    """Results go to consecutive registers of one file."""
+    distance = (register - instruction.register)[:5]
+    return (register[5] == instruction.register[5]) & (distance < instruction.results)
+
+
+def decoder(monitor: Monitor) -> None:
+    """For every word, the registers that an instruction waits for include all that it uses."""
+    block, register = monitor.examine(Decoder()), monitor.fixed(REGISTERS)
+    instruction, needed = block.decoded.instruction, block.needs.registers.bit_select(register, 1)
+    reads = Cat(block.decoded.sources[n] == register for n in range(MAX_SOURCES)).any()
+    monitor.claim("needs_its_sources", needed, when=reads)
+    monitor.claim("needs_its_results", needed, when=_writes(instruction, register))
+    monitor.claim("has_few_results", instruction.results <= MAX_RESULTS)
+    monitor.cover("four_results", _writes(instruction, register) & (instruction.results == 4))
+    monitor.cover("six_sources", reads & block.decoded.two_reads & (register != 0))
+
+
+def hazards(warps: int, depth: int, policy: str, monitor: Monitor) -> None:
+    """No instruction issues that needs a register whose result is still owed.
+
+    Bit 0 of each instruction's word says whether it needs the watched register, and the next ones
+    number the watched warp's instructions, which must issue in that order.
+    """
+    m, block = monitor.m, monitor.examine(Issue(warps, depth, policy))
+    warp, register = monitor.fixed(warps), monitor.fixed(REGISTERS)
+    fetched, issued = block.fetched.payload, block.issued.payload
+    arriving, buffered = fetched.buffered.instruction, fetched.buffered
+    arrives = block.fetched.valid & (arriving.warp == warp)
+    issues = block.issued.valid & (issued.instruction.warp == warp)
+    releases = Cat(
+        r.valid & (r.payload.warp[: len(warp)] == warp) & (r.payload.register == register)
+        for r in block.releases
+    ).any()
+    owed, next_in, next_out = Signal(), Signal(2), Signal(2)
+    m.d.sync += owed.eq(owed & ~releases | issues & _writes(issued.instruction, register))
+    m.d.sync += [next_in.eq(next_in + arrives), next_out.eq(next_out + issues)]
+
+    label = Cat(fetched.needs.registers.bit_select(register, 1), next_in)
+    has_space = (arriving.warp < warps) & block.has_space.bit_select(arriving.warp, 1)
+    monitor.assume("x0_is_never_owed", register != 0)
+    monitor.assume("fetch_waits_for_space", has_space | ~block.fetched.valid)
+    monitor.assume("words_are_labelled", buffered.word[:3] == label)
+    monitor.assume("few_results", arriving.results <= MAX_RESULTS)
+    monitor.claim("no_hazard", ~owed, when=issues & issued.word[0])
+    monitor.claim("in_program_order", issued.word[1:3] == next_out, when=issues)
+    monitor.cover("issues_once_released", issues & issued.word[0] & monitor.past(owed))
+    monitor.cover("runs_on_meanwhile", issues & owed)
+
+
+def barriers(warps: int, blocks: int, monitor: Monitor) -> None:
+    """A warp is held from its arrival until all live warps of its block are, and no longer."""
+    block, watched = monitor.examine(Barriers(warps, blocks)), monitor.fixed(warps)
+    monitor.assume("the_warp_exists", block.arrived.payload < warps)
+    seats = Cat(members.bit_select(watched, 1) for members in block.members)
+    monitor.assume("a_warp_has_one_block", (seats & (seats - 1)) == 0)
+
+    missing = 0
+    for seat, members in zip(seats, block.members, strict=True):
+        for warp in range(warps):
+            missing |= seat & members[warp] & block.live[warp] & ~block.held[warp]
+    held = block.held.bit_select(watched, 1)
+    arrives = block.arrived.valid & (block.arrived.payload == watched)
+    arrived, was_held = monitor.past(arrives), monitor.past(held)
+    was_due = monitor.past(seats.any() & ~Value.cast(missing)[0])
+    monitor.claim("holds_on_arrival", held, when=arrived)
+    monitor.claim("holds_no_one_else", ~held, when=~arrived & ~was_held)
+    monitor.claim("never_opens_early", held, when=was_held & ~was_due)
+    monitor.claim("opens_at_once", ~held, when=was_held & was_due & ~arrived)
+    changes = block.held != monitor.past(block.held)
+    monitor.claim("has_its_clock", monitor.past(block.active), when=changes)
+    monitor.cover("opens_for_all", ~block.held.any() & monitor.past(block.held.all()))
+    monitor.cover("opens_for_one_block", was_held & ~held & block.held.any())
+
+
+_NO_PATIENCE = Bug(WarpScheduler.elaborate, "turn.grant & ~chosen", "0", "no_warp_starves")
+_OVERDUE_STALLED = Bug(
+    WarpScheduler.elaborate, "(overdue & self.ready)", "overdue", "picks_a_ready_warp"
+)
+_NO_WRITE_AFTER_WRITE = Bug(Decoder.elaborate, "read | written", "read", "needs_its_results")
+_ONE_RESULT = Bug(Scoreboard.elaborate, "issued.results)", "issued.results.any())", "no_hazard")
+_ANY_WARP_RELEASES = Bug(Scoreboard.elaborate, "warps[warp]", "warps.any()", "no_hazard")
+_WAITS_FOR_EXITED = Bug(Barriers.elaborate, "self.live & ~self.held", "~self.held", "opens_at_once")
+_ANY_BLOCK_OPENS = Bug(Barriers.elaborate, "0, block)", "0, -1)", "never_opens_early")
+
+_GREEDY, _IN_TURN = "greedy_then_oldest", "round_robin"
+PROOFS = [
+    Proof(
+        "in_turn8",
+        "`WarpScheduler`, 8 warps, round robin",
+        partial(scheduler, 8, _IN_TURN),
+        (_OVERDUE_STALLED,),
+    ),
+    Proof(
+        "greedy4",
+        "`WarpScheduler`, 4 warps, greedy",
+        partial(scheduler, 4, _GREEDY),
+        (_NO_PATIENCE,),
+    ),
+    Proof("decoder", "`Decoder`", decoder, (_NO_WRITE_AFTER_WRITE,)),
+    Proof(
+        "hazards1",
+        "`Issue` with `Scoreboard`, 2 warps, buffers of 1",
+        partial(hazards, 2, 1, _IN_TURN),
+        (_ONE_RESULT, _ANY_WARP_RELEASES),
+    ),
+    Proof(
+        "barriers8",
+        "`Barriers`, 8 warps in 4 blocks",
+        partial(barriers, 8, 4),
+        (_WAITS_FOR_EXITED, _ANY_BLOCK_OPENS),
+        quick=True,
+    ),
+    Proof(
+        "barriers32",
+        "`Barriers`, 32 warps in 8 blocks",
+        partial(barriers, 32, 8),
+        (_ANY_BLOCK_OPENS,),
+    ),
+]

@@ -1,0 +1,59 @@
+"""Tests that can fail: mutations of the hardware, drawn by seed, and which test catches each."""
+
+import tomllib
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+from warploom.tb.signoff.mutations.sites import Site, draw, live_sites, write_copy
+from warploom.tb.signoff.mutations.trial import HUNG, Trial, block_tests, ladder
+from warploom.tb.signoff.part import Findings, Run, checkout
+from warploom.tb.signoff.result import checked_hash
+
+MUTANTS, SHARE = 200, 0.95
+
+#: The slice has few mutants, of one block, and only that block's test.
+_QUICK_MUTANTS, _QUICK_SHARE, _QUICK_FILE = 4, 0.5, "hw/parts/queue.py"
+_EXPLANATIONS = Path("benchmarks/signoff/survivors.toml")
+_LONGEST_TEXT = 70
+
+
+def _shown(site: Site) -> list[str]:
+    text = site.text if len(site.text) <= _LONGEST_TEXT else site.text[:_LONGEST_TEXT] + "..."
+    return [f"`{site.file.removeprefix('hw/')}`", f"`{text}`", site.kind]
+
+
+def check(run: Run) -> Findings:
+    """A mutant that no test catches must be explained, and still counts against the share."""
+    root, copy = checkout(), run.folder / "copy"
+    run.progress("finding the places to mutate")
+    sites = [s for s in live_sites(root, copy) if s.file == _QUICK_FILE or not run.quick]
+    mutants = draw(sites, _QUICK_MUTANTS if run.quick else MUTANTS, run.seed)
+    write_copy(root, copy, mutants)
+    # Beside the run's folder, so that after an edit to a test only that test is tried again.
+    kept = run.folder.with_name(f"mutants-{checked_hash(with_tests=True, skip='test_*.py')}.json")
+    with closing(Trial(copy, mutants, kept, run.progress)) as trial:
+        catchers = trial.catchers(
+            {s: block_tests(root, s)[:1] if run.quick else ladder(root, s) for s in mutants}
+        )
+
+    findings, survivors = Findings(), [site for site in mutants if site not in catchers]
+    caught, share = len(mutants) - len(survivors), _QUICK_SHARE if run.quick else SHARE
+    findings.figure("places that can be mutated", len(sites))
+    findings.figure("mutants", f"{len(mutants)}, in {len({site.file for site in mutants})} files")
+    met = caught >= share * len(mutants)
+    findings.figure("caught", f"{caught} ({caught / len(mutants):.1%})", f"{share:.0%}", met=met)
+    findings.figure("of those, by a hang", sum(how == HUNG for _, how in catchers.values()))
+    why = tomllib.loads((root / _EXPLANATIONS).read_text("utf-8"))
+    for site in [] if run.quick else [site for site in survivors if site.name not in why]:
+        findings.failures.append(
+            f"mutant {site.name} ({site.file}:{site.line}, {site.kind}) needs a test, or its line"
+            f" in {_EXPLANATIONS}"
+        )
+    rows = [[*_shown(site), why.get(site.name, "")] for site in survivors]
+    findings.table("survivors", ["file", "expression", "mutation", "why no test fails"], rows)
+    firsts = Counter(test for test, _ in catchers.values()).most_common()
+    findings.table("catchers", ["first test to fail", ">mutants"], firsts)
+    rows = [[site.name, *_shown(site), " ".join(catchers.get(site, ["none"]))] for site in mutants]
+    findings.table("mutants", ["name", "file", "expression", "mutation", "caught by"], rows)
+    return findings

@@ -1,0 +1,115 @@
+"""Every kernel that can be benchmarked by name. The names under one prefix form a ladder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+
+import numpy as np
+
+from warploom import ops
+from warploom.bench import baselines, models, problems
+from warploom.bench.problems import Problem
+from warploom.ops.ladders import attention, bandwidth, gemm, life
+from warploom.runtime import Array
+
+Size = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of problem: how its size is written, the usual one, and a small, ragged one."""
+
+    pose: Callable[..., Problem]
+    form: str
+    size: Size
+    small: Size | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """One way to solve it. ``counter`` is the one that explains its gain over the rung below."""
+
+    family: Family
+    solve: Callable[..., Array]
+    counter: str | None = None
+
+
+def _gemm(dtype: type[np.generic]) -> Family:
+    return Family(partial(problems.gemm, dtype), "MxNxK", (256, 256, 256), (70, 50, 90))
+
+
+def _attention(dtype: type[np.generic]) -> Family:
+    return Family(partial(problems.attention, dtype), "NxD", (256, 64), (70, 24))
+
+
+def _heads(causal: bool) -> Family:
+    pose = partial(problems.attention, np.float16, causal=causal)
+    return Family(pose, "HEADSxNxD", (2, 512, 64), (2, 150, 40))
+
+
+def _particles(by_field: bool) -> Family:
+    return Family(partial(problems.particles, by_field=by_field), "N", (65536,), (3000,))
+
+
+def _triton(name: str) -> Callable[..., Array]:
+    """Triton is an extra, and is imported only by those who need it."""
+    return lambda *arrays: getattr(import_module(f"{__package__}.triton_kernels"), name)(*arrays)
+
+
+def _model(pose: Callable[..., Problem], form: str, *size: int) -> Case:
+    return Case(Family(pose, form, size), models.first_result)
+
+
+_ADD = Family(problems.add, "N", (2**20,), (10001,))
+_LIFE = Family(problems.life, "WxHxGENERATIONS", (256, 256, 16), (128, 45, 3))
+_TRANSPOSE = Family(problems.transpose, "ROWSxCOLUMNS", (512, 512), (70, 100))
+
+CASES = {
+    "matmul_fp16": Case(_gemm(np.float16), ops.matmul),
+    "matmul_int8": Case(_gemm(np.int8), ops.matmul),
+    "attention_full": Case(_heads(False), ops.attention),
+    "attention_causal": Case(_heads(True), partial(ops.attention, causal=True)),
+    "sum": Case(Family(problems.total, "N", (2**20,), (30001,)), ops.sum),
+    "add": Case(_ADD, ops.add),
+    "triton_add": Case(_ADD, _triton("add")),
+    "triton_matmul": Case(replace(_gemm(np.float16), size=(512, 512, 512)), _triton("matmul")),
+    "triton_attention": Case(_heads(False), _triton("attention")),
+    "minilm": _model(models.embedding, "TOKENS", 32),
+    "gpt2_fp16": _model(partial(models.token, None), "CACHED_TOKENS", 16),
+    "gpt2_q8_0": _model(partial(models.token, "Q8_0"), "CACHED_TOKENS", 1),
+    "gpt2_q4_0": _model(partial(models.token, "Q4_0"), "CACHED_TOKENS", 1),
+    "gpt2_text": _model(models.text, "PROMPTSxTOKENS", 5, 8),
+    "baseline_attention": Case(_attention(np.float32), baselines.attention),
+    "baseline_life": Case(_LIFE, baselines.life),
+    "gemm/naive": Case(_gemm(np.float32), gemm.naive),
+    "gemm/shared_tiles": Case(_gemm(np.float32), gemm.shared_tiles, "global_requests"),
+    "gemm/register_tiles": Case(_gemm(np.float32), gemm.register_tiles, "shared_accesses"),
+    "gemm/tensor_core": Case(_gemm(np.float16), gemm.tensor_core, "issued"),
+    "gemm/double_buffered": Case(_gemm(np.float16), gemm.double_buffered, "stall_engine"),
+    "attention/naive": Case(_attention(np.float32), attention.naive),
+    "attention/fused": Case(_attention(np.float32), attention.fused, "global_requests"),
+    "attention/wide_loads": Case(_attention(np.float32), attention.wide_loads, "issued"),
+    "attention/double_buffered": Case(
+        _attention(np.float32), attention.double_buffered, "stall_memory"
+    ),
+    "attention/tensor_core": Case(_attention(np.float16), attention.tensor_core, "issued"),
+    "life/bytes": Case(_LIFE, life.byte_cells),
+    "life/shared_tiles": Case(_LIFE, life.shared_tiles, "global_requests"),
+    "life/words": Case(_LIFE, life.words, "issued"),
+    "life/bands": Case(_LIFE, ops.life, "issued"),
+    "layout/structs": Case(_particles(False), bandwidth.structs),
+    "layout/arrays": Case(_particles(True), bandwidth.arrays, "dram_reads"),
+    "transpose/naive": Case(_TRANSPOSE, partial(bandwidth.transpose, "naive")),
+    "transpose/tiled": Case(
+        _TRANSPOSE, partial(bandwidth.transpose, "tiled<0>"), "global_requests"
+    ),
+    "transpose/padded": Case(
+        _TRANSPOSE, partial(bandwidth.transpose, "tiled<1>"), "bank_conflicts"
+    ),
+}
+
+LADDERS: dict[str, list[str]] = {}
+for _name in CASES:
+    if "/" in _name:
+        LADDERS.setdefault(_name.partition("/")[0], []).append(_name)

@@ -1,0 +1,118 @@
+"""The tables in ``docs/`` that come from ``warploom.arch`` and the records in ``benchmarks/``.
+
+A page marks a table with ``<!-- table: NAME -->`` and ``<!-- end -->``. To renew them all, run
+``python -m warploom.cli.reference_tables docs/*.md``.
+"""
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from pathlib import Path
+
+from warploom.arch import isa
+from warploom.arch.config import KIB, PRESETS, DramTiming
+from warploom.arch.counters import COUNTERS
+from warploom.arch.operations import Unit
+from warploom.arch.registers import Register
+from warploom.bench import tables, tuning_study
+from warploom.bench.record import Record
+from warploom.files.markdown import markdown_table
+from warploom.tb.signoff.report import Report
+
+_RECORD = Path(__file__).parents[2] / "benchmarks" / "default.json"
+_SIGNOFF = _RECORD.with_name("signoff")
+_STUDY = Path(__file__).parents[2] / "docs" / "tuning.json"
+_MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _code(names: Iterable[str]) -> str:
+    return " ".join(f"`{name}`" for name in names)
+
+
+def _standard() -> str:
+    plain = [row for row in isa.INSTRUCTIONS if not row.doc]
+    rows = [(u.name.lower(), _code(row.name for row in plain if row.unit is u)) for u in Unit]
+    return markdown_table(["unit", "instructions"], [row for row in rows if row[1]])
+
+
+def _custom() -> str:
+    rows = [
+        (
+            _code([f"{row.name} {row.operands}".strip()]),
+            f"`{row.match:08x}`",
+            f"`{row.mask:08x}`",
+            row.doc,
+        )
+        for row in isa.INSTRUCTIONS
+        if row.doc
+    ]
+    return markdown_table(["instruction", "match", "mask", "meaning"], rows)
+
+
+def _numbered(members: Iterable[isa.Csr | Register], step: int) -> str:
+    groups = [list(group) for _, group in groupby(members, lambda member: member // step)]
+    rows = [(f"`{group[0]:#05x}`", _code(m.name.lower() for m in group)) for group in groups]
+    return markdown_table(["from", "in order"], rows)
+
+
+def _presets() -> str:
+    def show(name: str, value: object) -> object:
+        if isinstance(value, int) and name.endswith("_bytes") and value:
+            return f"{value // KIB**2} MiB" if value >= KIB**2 else f"{value // KIB} KiB"
+        return str(value).lower()
+
+    columns = [vars(config) for config in PRESETS.values()]
+    names = [name for name, value in columns[0].items() if not isinstance(value, DramTiming)]
+    rows = [(f"`{name}`", *(show(name, column[name]) for column in columns)) for name in names]
+    return markdown_table(["field", *(f"`{name}`" for name in PRESETS)], rows)
+
+
+def _measured(table: Callable[[Record], tables.Table]) -> Callable[[], str]:
+    return lambda: markdown_table(*table(Record.load(_RECORD)))
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    "standard_instructions": _standard,
+    "custom_instructions": _custom,
+    "csrs": lambda: _numbered(isa.Csr, 4),
+    "registers": lambda: _numbered(Register, 0x20),
+    "presets": _presets,
+    "tuning": lambda: markdown_table(*tuning_study.table(tuning_study.load(_STUDY))),
+    **{
+        table.__name__: _measured(table)
+        for table in [
+            tables.goals,
+            tables.ladders,
+            tables.models,
+            tables.scaling,
+            tables.switches,
+            tables.cycles_spent,
+        ]
+    },
+    "counters": lambda: markdown_table(
+        ["counter", "unit", "counts when"],
+        [(f"`{c.name}`", c.unit, c.definition) for c in COUNTERS],
+    ),
+}
+
+
+def _table(name: str) -> str:
+    if name.startswith("signoff_"):
+        return Report.load(_SIGNOFF).for_docs(name.removeprefix("signoff_"))
+    return TABLES[name]()
+
+
+def renewed(page: str) -> str:
+    """The page with each marked table made anew."""
+    return _MARKED.sub(lambda found: found[1] + _table(found[2]) + found[3], page)
+
+
+def main() -> None:
+    """Renew the tables of the pages that the command line names."""
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(renewed(path.read_text("utf-8")), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

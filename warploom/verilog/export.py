@@ -1,0 +1,111 @@
+"""Verilog that stands alone, with a bench that runs a kernel on it."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warploom.arch.config import Config
+from warploom.arch.counters import COUNTERS
+from warploom.arch.errors import InputError
+from warploom.arch.registers import (
+    COUNTER_BASE,
+    Register,
+    Status,
+)
+from warploom.external.toolchain import Progress, quiet
+from warploom.hw.chip import Chip
+from warploom.verilog.design import convert
+from warploom.verilog.dram_device import DEVICE_FILE, device_parameters
+from warploom.verilog.emitter import Style
+
+_PREFIX = "warploom_"
+
+_README = """\
+# A warploom GPU in Verilog-2005
+
+`warploom_chip` is the top: the GPU and its DRAM controller, on one clock with a synchronous reset.
+Its ports are `host__*` (AXI4-Lite), `irq`, `dram__*` and `trace__*`, which may be left open.
+`files.f` lists its files. `bench/` has a model of the DRAM, and a bench that adds two matrices.
+
+    verilator --lint-only -f files.f
+    iverilog -I bench -o bench.vvp -c files.f bench/dram_device.v bench/bench.v && vvp -N bench.vvp
+
+It was written for this configuration:
+
+{config}
+"""
+
+
+def _literal(line: NDArray[np.uint8]) -> str:
+    return f"512'h{line.tobytes()[::-1].hex()}"
+
+
+def store_line(number: int, line: NDArray[np.uint8]) -> str:
+    """The bench's statement that puts a line into DRAM."""
+    return f"dram.store('h{number:x}, {_literal(line)}, ~64'd0);"
+
+
+def expect_line(number: int, line: NDArray[np.uint8]) -> str:
+    """The bench's statement that checks a line of DRAM."""
+    return f"expect_line('h{number:x}, {_literal(line)});"
+
+
+def _task(name: str, statements: list[str]) -> str:
+    return "\n".join(
+        [f"task {name};", "  begin", *(f"    {s}" for s in statements), "  end\nendtask"]
+    )
+
+
+def bench_script(config: Config, title: str, most_cycles: int, **tasks: list[str]) -> str:
+    """The text of ``launch.vh``, given the tasks ``load_dram``, ``launch`` and ``check_answer``."""
+    cycles = COUNTER_BASE + 8 * [counter.name for counter in COUNTERS].index("cycles")
+    parameters = ", ".join(f".{name}({n})" for name, n in device_parameters(config).items())
+    parts = [
+        "// What the host does: it loads code, arguments, packets and data, launches, and checks.",
+        f"`define DRAM_PARAMETERS {parameters}",
+        f'localparam KERNEL = "{title}", MOST_CYCLES = {most_cycles};',
+        f"localparam STATUS = {Register.STATUS:d}, CYCLES = {cycles};",
+        f"localparam READY = {Status.READY:d}, DONE = {Status.DONE:d};",
+        *(_task(name, statements) for name, statements in tasks.items()),
+    ]
+    return "\n".join(parts) + "\n"
+
+
+def exported_files(folder: Path) -> list[Path]:
+    """The files of ``folder`` that `export` may write over."""
+    fixed = ["files.f", "bench/launch.vh", "bench/bench.v", "bench/dram_device.v"]
+    names = [_readme_name(folder), *fixed]
+    return [*(folder / name for name in names), *folder.glob(f"{_PREFIX}*.v")]
+
+
+def _readme_name(folder: Path) -> str:
+    """The folder may be a project with a README of its own."""
+    readme, title = folder / "README.md", _README.partition("\n")[0].encode()
+    is_theirs = readme.is_file() and not readme.read_bytes().startswith(title)
+    return "README.warploom.md" if is_theirs else "README.md"
+
+
+def export(config: Config, folder: Path, script: str, progress: Progress = quiet) -> None:
+    """Write the chip's Verilog, a file list, a DRAM model and a bench that runs ``script``."""
+    try:
+        (folder / "bench").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    fields = "\n".join(f"    {name} = {value}" for name, value in vars(config).items())
+    files = {
+        _readme_name(folder): _README.format(config=fields),
+        "bench/launch.vh": script,
+        "bench/bench.v": Path(__file__).with_name("bench.v").read_text(),
+        "bench/dram_device.v": DEVICE_FILE.read_text(),
+    }
+    progress("elaborating the GPU")
+    design = convert(Chip(config), "chip", Style.EXPORT, _PREFIX)
+    for name, scopes in design.blocks.items():
+        files[f"{name}.v"] = "\n".join(design.modules[scope.module] for scope in scopes)
+    files["files.f"] = "".join(f"{name}.v\n" for name in design.blocks)
+    for name, text in files.items():
+        try:
+            (folder / name).write_text(text)
+        except OSError as error:
+            raise InputError(f"cannot write {folder / name}: {error.strerror}") from None
