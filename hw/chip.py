@@ -1,31 +1,34 @@
 """The chip: the GPU and its DRAM controller. Only the DRAM itself lies outside."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 from amaranth.hdl import Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out, connect, flipped
 
 from warploom.arch.config import Config
+from warploom.hw.dispatch.axi_lite import AxiLitePort
 from warploom.hw.gpu import Gpu
+from warploom.hw.interfaces.observation import TracePort
 from warploom.hw.memory.dram_controller import DramController
+from warploom.hw.memory.dram_pins import DramPort
 from warploom.hw.parts.clock_gate import resettable
 
 
 class Chip(wiring.Component):
-    """Has the GPU's ``host``, ``irq`` and trace port, and the controller's ``dram`` pins."""
+    """``controller`` makes the DRAM controller, or another block with the same ports."""
 
-    host: Any
-    irq: Signal
-    trace: list[Any]
-    sample: data.View
-    dram: Any
+    host: AxiLitePort  # The host registers.
+    irq: Signal  # All launches have finished, or one has faulted.
+    trace: list[TracePort]  # What each core executes.
+    sample: data.View  # What happens outside the cores in this cycle.
+    dram: DramPort  # The pins of the DRAM.
 
     def __init__(
-        self, config: Config, controller: Callable[[Config], Any] = DramController
+        self, config: Config, controller: Callable[[Config], wiring.Component] = DramController
     ) -> None:
-        self._gpu, self._controller = Gpu(config), controller(config)
+        self._gpu, self._controller = Gpu(config), cast(DramController, controller(config))
         ports = {name: self._gpu.signature.members[name] for name in ["host", "trace", "sample"]}
         super().__init__(
             ports | {"irq": Out(1), "dram": self._controller.signature.members["dram"]}

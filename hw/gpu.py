@@ -1,12 +1,10 @@
-"""The top level. It connects the blocks, and does nothing else.
+"""The top level. It connects the blocks, and holds no logic.
 
     host --AXI4-Lite--> dispatcher --blocks--> cores --lines--> memory system --AXI4--> DRAM
 
-Read on in ``dispatch/dispatcher.py``, ``core/core.py``, ``tensor/tensor_core.py`` and
-``memory/memory_system.py``; ``docs/tour.md`` follows one kernel through all of them.
+Read on in ``dispatch/block_dispatcher.py`` and ``core/core.py``. ``docs/tour.md`` lists the twelve
+files that carry the idea, and follows one kernel through them.
 """
-
-from typing import Any
 
 from amaranth.hdl import Module, Signal
 from amaranth.lib import data, wiring
@@ -14,29 +12,34 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch import trace
 from warploom.arch.config import Config
-from warploom.hw.core.core import BUSES, Core
-from warploom.hw.dispatch.axi_lite import AxiLite, HostPort
+from warploom.hw.dispatch.axi_lite import AxiLite, AxiLitePort, HostPort
 from warploom.hw.dispatch.dispatcher import Dispatcher
-from warploom.hw.memory.axi import Axi4
+from warploom.hw.fpga.folding import parts_for
+from warploom.hw.interfaces.observation import TracePort, trace_port
+from warploom.hw.memory.axi import Axi4, Axi4Port
 from warploom.hw.memory.dram_controller import DramEvents
+from warploom.hw.memory.l2_cache import L2Events
 from warploom.hw.memory.memory_system import MemorySystem
-from warploom.hw.observe.monitor import trace_port
+from warploom.hw.observe.observed_core import ObservedCore
+from warploom.hw.observe.sampler import CoreEvents
 from warploom.hw.parts.clock_gate import resettable
 from warploom.hw.parts.records import layout_of
 from warploom.hw.parts.sharing import shared
 
+BUSES_PER_CORE = 4
+
 
 class Gpu(wiring.Component):
-    """The GPU up to its AXI4 port. ``reset_request`` pulses when the host resets it."""
+    """The GPU up to its AXI4 port."""
 
-    host: Any
-    irq: Signal
-    axi: Any
-    dram_ready: Signal
-    dram_events: data.View
-    reset_request: Signal
-    trace: list[Any]
-    sample: data.View  # The rest of the trace port.
+    host: AxiLitePort  # The host registers.
+    irq: Signal  # All launches have finished, or one has faulted.
+    axi: Axi4Port  # Global memory.
+    dram_ready: Signal  # The DRAM controller takes requests.
+    dram_events: data.View  # What that controller does in this cycle, for the counters.
+    reset_request: Signal  # Pulses when the host resets the GPU.
+    trace: list[TracePort]  # What each core executes.
+    sample: data.View  # What happens outside the cores in this cycle.
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -54,41 +57,47 @@ class Gpu(wiring.Component):
         )
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        config = self.config
-        cores = {f"core{n}": shared(Core, config) for n in range(config.cores)}
-        memory = MemorySystem(config, len(BUSES) * config.cores + config.queues)
-        events = {name: core.events for name, core in cores.items()}
-        events |= {"memory": memory.events, "dram": self.dram_events}
-        dispatcher = Dispatcher(config, {name: view.shape() for name, view in events.items()})
+        m, config, reset = Module(), self.config, self.reset_request
+        sizing, control_unit = parts_for(config)
+        core_buses = BUSES_PER_CORE * config.cores
+        events = {f"core{n}": CoreEvents for n in range(config.cores)}
+        events |= {"memory": L2Events, "dram": DramEvents}
 
+        memory = MemorySystem(config, core_buses + config.queues, sizing)
         m.submodules.host_port = host_port = HostPort()
-        for name, block in {"dispatcher": dispatcher, **cores, "memory": memory}.items():
-            m.submodules[name] = resettable(block, self.reset_request)
+        m.submodules.dispatcher = dispatcher = resettable(Dispatcher(config, events), reset)
+        m.submodules.memory = resettable(memory, reset)
+
         connect(m, flipped(self.host), host_port.host)
         connect(m, host_port.registers, dispatcher.registers)
         connect(m, memory.axi, flipped(self.axi))
+        for n in range(config.queues):
+            connect(m, dispatcher.buses[n], memory.clients[core_buses + n])
 
-        buses = [getattr(core, bus) for core in cores.values() for bus in BUSES]
-        for bus, client in zip([*buses, *dispatcher.buses], memory.clients, strict=True):
-            connect(m, bus, client)
-        for n, core in enumerate(cores.values()):
+        for n in range(config.cores):
+            core = shared(ObservedCore, config, sizing, control_unit)
+            m.submodules[f"core{n}"] = resettable(core, reset)
+            code, lanes, copy_in, copy_out = range(BUSES_PER_CORE * n, BUSES_PER_CORE * (n + 1))
             connect(m, dispatcher.cores[n], core.dispatch)
+            connect(m, core.code_bus, memory.clients[code])
+            connect(m, core.data_bus, memory.clients[lanes])
+            connect(m, core.load_bus, memory.clients[copy_in])
+            connect(m, core.store_bus, memory.clients[copy_out])
+            connect(m, dispatcher.debug[n], core.debug)
             connect(m, core.trace, flipped(self.trace[n]))
-            data_client = n * len(BUSES) + BUSES.index("data_bus")
-            m.d.comb += core.ordered.eq(
-                memory.ordered.valid & (memory.ordered.payload == data_client)
-            )
+            m.d.comb += core.ordered.eq(memory.ordered[lanes])
+            m.d.comb += dispatcher.events[f"core{n}"].eq(core.events)
 
-        m.d.comb += [getattr(dispatcher.events, name).eq(view) for name, view in events.items()]
-        for view in (memory.events, self.dram_events):
-            m.d.comb += [self.sample[name].eq(view[name]) for name, _ in view.shape()]
         m.d.comb += [
-            self.sample.busy_cycles.eq(dispatcher.busy),
             self.irq.eq(dispatcher.irq),
             self.reset_request.eq(dispatcher.reset),
             memory.invalidate.eq(dispatcher.invalidate),
             dispatcher.memory_idle.eq(memory.idle),
             dispatcher.dram_ready.eq(self.dram_ready),
+            dispatcher.events.memory.eq(memory.events),
+            dispatcher.events.dram.eq(self.dram_events),
+            self.sample.busy_cycles.eq(dispatcher.busy),
         ]
+        m.d.comb += [self.sample[name].eq(memory.events[name]) for name, _ in L2Events]
+        m.d.comb += [self.sample[name].eq(self.dram_events[name]) for name, _ in DramEvents]
         return m

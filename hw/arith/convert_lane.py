@@ -19,6 +19,7 @@ from warploom.hw.arith.floats import (
 from warploom.hw.arith.lane import Lane
 from warploom.hw.arith.rounding import round_to_float, rounds_up
 from warploom.hw.arith.shifters import shift_right_sticky
+from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.wires import register, wire
 
 
@@ -59,15 +60,18 @@ class ConvertLane(Lane):
         as_float = wire(m, "as_float", round_to_float(m, x, half, rounding))
         upper = round_to_float(m, y, half=1)
         as_integer = self._to_integer(m, x, op == ConvertOp.TO_INT, rounding)
+        rounded = {
+            (ConvertOp.FROM_INT, ConvertOp.FROM_UINT, ConvertOp.RESIZE): as_float,
+            (ConvertOp.PACK,): Cat(as_float[:16], upper[:16]),
+            (ConvertOp.TO_INT, ConvertOp.TO_UINT): as_integer,
+        }
+        require_all(ConvertOp, [each for ops in [*results, *rounded] for each in ops], self)
         s3_result = Signal(32, reset_less=True)
         with m.Switch(op):
-            with m.Case(ConvertOp.FROM_INT, ConvertOp.FROM_UINT, ConvertOp.RESIZE):
-                m.d.sync += s3_result.eq(as_float)
-            with m.Case(ConvertOp.PACK):
-                m.d.sync += s3_result.eq(Cat(as_float[:16], upper[:16]))
-            with m.Case(ConvertOp.TO_INT, ConvertOp.TO_UINT):
-                m.d.sync += s3_result.eq(as_integer)
-            with m.Default():
+            for ops, value in rounded.items():
+                with m.Case(*ops):
+                    m.d.sync += s3_result.eq(value)
+            with m.Default():  # Stage 1 has finished it.
                 m.d.sync += s3_result.eq(exact)
         m.d.comb += self.result.eq(s3_result)
         return m

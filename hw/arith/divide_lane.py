@@ -14,10 +14,14 @@ from warploom.hw.arith.floats import Number, choose, unpack
 from warploom.hw.arith.lane import Lane
 from warploom.hw.arith.rounding import round_to_float
 from warploom.hw.arith.shifters import normalise
+from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.wires import wire
 
 _STEPS = 4  # In a cycle.
 _FLOAT_STEPS = 28  # 24 bits and the guard bit, even after a leading zero.
+_FLOATS = [DivideOp.FDIV, DivideOp.FSQRT]
+_QUOTIENTS = [DivideOp.DIV, DivideOp.DIVU]
+_REMAINDERS = [DivideOp.REM, DivideOp.REMU]
 
 
 class DivideLane(Lane):
@@ -27,20 +31,21 @@ class DivideLane(Lane):
     Throughput: one operation at a time. ``result`` and ``done`` stay until the next ``start``.
     """
 
-    start: Signal
-    done: Signal
+    start: Signal  # Takes the operands, and begins.
+    done: Signal  # The result holds.
 
     def __init__(self) -> None:
         super().__init__(DivideOp, start=In(1), done=Out(1))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        require_all(DivideOp, [*_FLOATS, *_QUOTIENTS, *_REMAINDERS], self)
         ports = [self.op, self.a, self.b, self.half, self.rounding]
         op, a, b, half, rounding = [Signal.like(port, name_suffix="_held") for port in ports]
         with m.If(self.start):
             m.d.sync += Cat(op, a, b, half, rounding).eq(Cat(ports))
 
-        root, floating = op == DivideOp.FSQRT, op.matches(DivideOp.FDIV, DivideOp.FSQRT)
+        root, floating = op == DivideOp.FSQRT, op.matches(*_FLOATS)
         x = unpack(m, "x", a, half).normalised(m).held(m, "x_normal")
         y = unpack(m, "y", b, half).normalised(m).held(m, "y_normal")
         signed = op.matches(DivideOp.DIV, DivideOp.REM)
@@ -78,7 +83,7 @@ class DivideLane(Lane):
         rounded = round_to_float(m, real, half, rounding)
         with m.If(floating):
             m.d.comb += self.result.eq(rounded)
-        with m.Elif(op.matches(DivideOp.REM, DivideOp.REMU)):
+        with m.Elif(op.matches(*_REMAINDERS)):
             m.d.comb += self.result.eq(Mux(a_negative, -remainder, remainder))
         with m.Else():
             m.d.comb += self.result.eq(Mux(b, Mux(a_negative ^ b_negative, -answer, answer), -1))

@@ -14,9 +14,9 @@ class FloatAdd(wiring.Component):
     Latency: 1 cycle, which falls between adding and rounding.
     """
 
-    a: Signal
-    b: Signal
-    result: Signal
+    a: Signal  # An FP32 number.
+    b: Signal  # Another.
+    result: Signal  # Their sum.
 
     def __init__(self) -> None:
         super().__init__({"a": In(32), "b": In(32), "result": Out(32)})

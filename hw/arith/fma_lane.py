@@ -16,9 +16,12 @@ from warploom.arch.operations import FmaOp
 from warploom.hw.arith.floats import HALF_BOX, fused_add, multiply, unpack
 from warploom.hw.arith.lane import Lane
 from warploom.hw.arith.rounding import round_to_float
+from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.wires import register, wire
 
 _SINGLE_ONE, _HALF_ONE = 0x3F80_0000, 0xFFFF_3C00
+_ADDS = [FmaOp.ADD, FmaOp.SUB]
+_FUSED = [FmaOp.MADD, FmaOp.MSUB, FmaOp.NMSUB, FmaOp.NMADD]
 
 
 class FmaLane(Lane):
@@ -31,7 +34,8 @@ class FmaLane(Lane):
         m = Module()
         op, a, b, c, half, rounding = self.first_stage(m, "op", "a", "b", "c", "half", "rounding")
 
-        adds, multiplies = op.matches(FmaOp.ADD, FmaOp.SUB), op == FmaOp.MUL
+        require_all(FmaOp, [*_ADDS, FmaOp.MUL, *_FUSED], self)
+        adds, multiplies = op.matches(*_ADDS), op == FmaOp.MUL
         factor = wire(m, "factor", Mux(adds, Mux(half, _HALF_ONE, _SINGLE_ONE), b))
         zero = Mux(half, Cat(Const(0, 16), HALF_BOX), 0)
         term = wire(m, "term", Mux(adds, b, Mux(multiplies, zero, c)))

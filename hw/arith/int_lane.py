@@ -4,6 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, ValueLike
 
 from warploom.arch.operations import IntOp
 from warploom.hw.arith.lane import LATENCY, Lane
+from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.wires import register, wire
 
 Results = dict[IntOp, ValueLike]
@@ -30,6 +31,7 @@ class IntLane(Lane):
             **self._multiply(m, op, a, b),
             **self._dot(m, op, a, b, c),
         }
+        require_all(IntOp, results, self)
         chosen = Signal(32)
         with m.Switch(op):
             for name, value in results.items():

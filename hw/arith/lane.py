@@ -4,6 +4,7 @@ A lane computes one thread's share of an instruction. A core has a row of each k
 all given the same operation and each its own thread's operands: that is the "SIMT" in a GPU.
 """
 
+from abc import abstractmethod
 from enum import Enum
 
 from amaranth.hdl import Module, Signal, Value
@@ -24,18 +25,22 @@ class Lane(wiring.Component):
     Backpressure: none; stop the lane's clock to stall it.
     """
 
-    op: Signal
-    a: Signal
-    b: Signal
-    c: Signal
-    half: Signal
-    rounding: Signal
-    result: Signal
+    op: Signal  # The operation, of the unit's own enum.
+    a: Signal  # The first operand.
+    b: Signal  # The second.
+    c: Signal  # The third.
+    half: Signal  # The operands are FP16, and not FP32.
+    rounding: Signal  # The IEEE 754 rounding mode.
+    result: Signal  # The result, LATENCY cycles later.
 
     def __init__(self, operations: type[Enum], **more_ports: wiring.Member) -> None:
         operands = {"a": In(32), "b": In(32), "c": In(32)}
         control = {"op": In(operations), "half": In(1), "rounding": In(Rounding)}
         super().__init__({**control, **operands, "result": Out(32), **more_ports})
+
+    @abstractmethod
+    def elaborate(self, platform: object) -> Module:
+        """Each kind of lane has its own datapath."""
 
     def first_stage(self, m: Module, *ports: str) -> list[Value]:
         """These inputs, a cycle later."""

@@ -26,6 +26,7 @@ from warploom.arch.special_tables import (
 from warploom.hw.arith.floats import EXPONENT, SINGLE, Number, choose, unpack_format
 from warploom.hw.arith.lane import Lane
 from warploom.hw.arith.rounding import round_to_float
+from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.wires import register, wire
 
 _PARABOLA = data.StructLayout({"c0": VALUE_BITS + 1, "c1": signed(22), "c2": signed(14)})
@@ -72,16 +73,18 @@ class SpecialLane(Lane):
 
         curve, fraction, whole = Signal(Curve), Signal(FRACTION_BITS), Signal(EXPONENT)
         m.d.comb += fraction.eq(x.significand[:23].shift_left(FRACTION_BITS - 23))
+        rsqrt = Mux(power[0], Curve.RSQRT_ODD, Curve.RSQRT_EVEN)
+        reductions = {
+            SpecialOp.EXP2: [curve.eq(Curve.EXP2), Cat(fraction, whole).eq(fixed)],
+            SpecialOp.LOG2: [curve.eq(Curve.LOG2), whole.eq(power)],
+            SpecialOp.RCP: [curve.eq(Curve.RCP), whole.eq(-power)],
+            SpecialOp.RSQRT: [curve.eq(rsqrt), whole.eq(-power.shift_right(1))],
+        }
+        require_all(SpecialOp, reductions, self)
         with m.Switch(op):
-            with m.Case(SpecialOp.EXP2):
-                m.d.comb += [curve.eq(Curve.EXP2), Cat(fraction, whole).eq(fixed)]
-            with m.Case(SpecialOp.LOG2):
-                m.d.comb += [curve.eq(Curve.LOG2), whole.eq(power)]
-            with m.Case(SpecialOp.RCP):
-                m.d.comb += [curve.eq(Curve.RCP), whole.eq(-power)]
-            with m.Case(SpecialOp.RSQRT):
-                m.d.comb += curve.eq(Mux(power[0], Curve.RSQRT_ODD, Curve.RSQRT_EVEN))
-                m.d.comb += whole.eq(-power.shift_right(1))
+            for name, statements in reductions.items():
+                with m.Case(name):
+                    m.d.comb += statements
         return curve, fraction, whole
 
     def _assemble(self, m: Module, op: Value, x: Number, whole: Value, value: Value) -> Number:

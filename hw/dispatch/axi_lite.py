@@ -1,12 +1,14 @@
 """The host's way in: an AXI4-Lite port, turned into plain register reads and writes."""
 
-from typing import Any
+from typing import Protocol
 
-from amaranth.hdl import Module, Mux
+from amaranth.hdl import Assert, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.registers import ADDRESS_BITS
+from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import Port
 
 OKAY, SLVERR = 0, 2
 
@@ -30,6 +32,38 @@ RegisterBus = wiring.Signature(
 )
 
 
+class AxiLitePort(Port, Protocol):
+    """The members of `AxiLite`."""
+
+    awvalid: Signal  # The address of a write is offered.
+    awready: Signal  # It is taken.
+    awaddr: Signal  # The register to write.
+    wvalid: Signal  # The data of a write is offered.
+    wready: Signal  # It is taken.
+    wdata: Signal  # The value.
+    wstrb: Signal  # Its bytes; all four must be set.
+    bvalid: Signal  # The answer to a write is offered.
+    bready: Signal  # It is taken.
+    bresp: Signal  # OKAY or SLVERR.
+    arvalid: Signal  # The address of a read is offered.
+    arready: Signal  # It is taken.
+    araddr: Signal  # The register to read.
+    rvalid: Signal  # The answer to a read is offered.
+    rready: Signal  # It is taken.
+    rdata: Signal  # The value.
+    rresp: Signal  # Always OKAY.
+
+
+class RegisterPort(Port, Protocol):
+    """The members of a `RegisterBus`."""
+
+    write: Signal  # A register is written in this cycle.
+    write_address: Signal  # Which one.
+    write_data: Signal  # With what.
+    read_address: Signal  # The register to show.
+    read_data: Signal  # Its value.
+
+
 class HostPort(wiring.Component):
     """One read and one write at a time. A write of less than a word is refused with SLVERR.
 
@@ -37,8 +71,8 @@ class HostPort(wiring.Component):
     No output depends combinationally on an input, as AXI demands.
     """
 
-    host: Any
-    registers: Any
+    host: AxiLitePort  # From the host.
+    registers: RegisterPort  # To the registers.
 
     def __init__(self) -> None:
         super().__init__({"host": In(AxiLite), "registers": Out(RegisterBus)})
@@ -69,4 +103,8 @@ class HostPort(wiring.Component):
             m.d.sync += registers.read_address.eq(host.araddr)
         with m.If(host.arready):
             m.d.sync += host.rdata.eq(registers.read_data)
+        m.d.sync += [
+            Assert(implies(host.awready, host.awvalid & host.wvalid), "the host withdrew a write"),
+            Assert(implies(host.arready, host.arvalid), "the host withdrew a read"),
+        ]
         return m

@@ -1,8 +1,8 @@
 """A command queue reads launch packets from a ring in DRAM, and breaks each into its blocks."""
 
-from typing import Any
+from typing import Protocol
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -10,10 +10,20 @@ from amaranth.utils import exact_log2
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
 from warploom.arch.registers import RING_PACKETS, Fault
 from warploom.hw.interfaces.blocks import Block
-from warploom.hw.memory.bus import LINE_SHIFT, Bus, BusOp
+from warploom.hw.memory.bus import LINE_SHIFT, Bus, BusOp, BusPort
+from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import Port
 
 #: As the host registers see them.
 QueuePointers = wiring.Signature({"ring": Out(32), "tail": Out(32), "head": In(32)})
+
+
+class PointersPort(Port, Protocol):
+    """The members of `QueuePointers`."""
+
+    ring: Signal  # Where the ring of packets lies in DRAM.
+    tail: Signal  # How many packets the host has written: the doorbell.
+    head: Signal  # How many launches have finished.
 
 
 class QueueState(enum.Enum, shape=3):
@@ -36,16 +46,16 @@ class CommandQueue(wiring.Component):
     Throughput: 1 block per cycle. ``blocks`` leaves the number of the queue to its parent.
     """
 
-    pointers: Any
-    bus: Any
-    blocks: stream.Interface
-    occupied: Signal
-    max_cycles: Signal
-    halt: Signal
-    launching: Signal
-    finished: Signal
-    empty: Signal
-    fault: Signal
+    pointers: PointersPort  # The ring, as the host's registers have it.
+    bus: BusPort  # Reads the packets.
+    blocks: stream.Interface  # The blocks of the running launch.
+    occupied: Signal  # Some core still has a block or a store of this queue.
+    max_cycles: Signal  # The watchdog's limit for a launch; 0 is none.
+    halt: Signal  # After a fault, nothing more is started.
+    launching: Signal  # A launch has passed its checks, and begins.
+    finished: Signal  # A launch ends.
+    empty: Signal  # No launch is waiting or running.
+    fault: Signal  # A bad packet or a timeout, in this cycle.
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -90,6 +100,12 @@ class CommandQueue(wiring.Component):
             with m.Case(QueueState.DRAIN), m.If(~self.occupied & ~self.halt):
                 m.d.comb += self.finished.eq(1)
                 m.d.sync += [pointers.head.eq(pointers.head + 1), state.eq(QueueState.REQUEST)]
+        m.d.sync += [
+            Assert(implies(self.bus.response.valid, state == QueueState.RECEIVE), "a stray packet"),
+            Assert(
+                implies(self.blocks.valid, block.x < block.launch.grid_x), "a block is off its grid"
+            ),
+        ]
         return m
 
     def _check(self, m: Module, block: data.View, state: "enum.EnumView[QueueState]") -> None:

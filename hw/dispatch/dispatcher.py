@@ -4,40 +4,40 @@ host registers > command queues > block dispatcher > cores
       ^---------- supervisor, counters <---------------'
 """
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import data, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import Config
-from warploom.hw.dispatch.axi_lite import RegisterBus
+from warploom.hw.dispatch.axi_lite import RegisterBus, RegisterPort
 from warploom.hw.dispatch.block_dispatcher import BlockDispatcher
 from warploom.hw.dispatch.command_queue import CommandQueue
 from warploom.hw.dispatch.host_registers import HostRegisters
 from warploom.hw.dispatch.supervisor import Supervisor
-from warploom.hw.interfaces.core_control import CoreControl
-from warploom.hw.memory.bus import Bus
+from warploom.hw.interfaces.core_control import CoreControl, CoreControlPort
+from warploom.hw.interfaces.observation import Debug, DebugPort
+from warploom.hw.memory.bus import Bus, BusPort
 from warploom.hw.observe.counters import Counters
 from warploom.hw.parts.bits import select
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.parts.clock_gate import sleeps_when_idle
 
 OwnEvents = data.StructLayout({"launches": 3, "blocks": 1})
 
 
 class Dispatcher(wiring.Component):
-    """``events`` has a member for each of ``sources``, with the events that it counts."""
+    """``events`` has a field for each of ``sources``, with the events that it counts."""
 
-    registers: Any
-    irq: Signal
-    busy: Signal
-    reset: Signal
-    invalidate: Signal
-    cores: list[Any]
-    buses: list[Any]
-    memory_idle: Signal
-    dram_ready: Signal
-    events: Any
+    registers: RegisterPort  # The host's reads and writes.
+    irq: Signal  # All launches have finished, or one has faulted.
+    busy: Signal  # A launch is waiting, running or draining.
+    reset: Signal  # Pulses when the host resets the GPU.
+    invalidate: Signal  # Pulses when the host empties the caches.
+    cores: list[CoreControlPort]  # Blocks and settings for each core.
+    debug: list[DebugPort]  # Looks into each core for the host.
+    buses: list[BusPort]  # Each command queue's way to its packets.
+    memory_idle: Signal  # Every write has reached DRAM.
+    dram_ready: Signal  # The DRAM controller takes requests.
+    events: data.View  # What to add to the counters in this cycle.
 
     def __init__(self, config: Config, sources: dict[str, data.StructLayout]) -> None:
         self.config, self.sources = config, sources
@@ -46,31 +46,30 @@ class Dispatcher(wiring.Component):
                 "registers": In(RegisterBus),
                 **dict.fromkeys(["irq", "busy", "reset", "invalidate"], Out(1)),
                 "cores": Out(CoreControl).array(config.cores),
+                "debug": Out(Debug).array(config.cores),
                 "buses": Out(Bus).array(config.queues),
                 **dict.fromkeys(["memory_idle", "dram_ready"], In(1)),
-                "events": In(wiring.Signature({n: Out(s) for n, s in sources.items()})),
+                "events": In(data.StructLayout(dict(sources))),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config = self.config
-        registers, blocks = (
-            HostRegisters(config.queues),
-            BlockDispatcher(config.queues, config.cores),
-        )
-        m.submodules.registers = gated(registers, self.registers.write)
-        m.submodules.block_dispatcher = gated(blocks, blocks.active)
+        registers = HostRegisters(config.queues)
+        blocks = BlockDispatcher(config.queues, config.cores)
+        m.submodules.registers = sleeps_when_idle(registers, self.registers.write)
+        m.submodules.block_dispatcher = sleeps_when_idle(blocks)
         m.submodules.supervisor = supervisor = Supervisor(config.cores, config.queues)
         m.submodules.counters = counters = Counters(self.sources | {"own": OwnEvents})
-        wiring.connect(m, wiring.flipped(self.registers), registers.bus)
+        connect(m, flipped(self.registers), registers.bus)
 
         queues = [CommandQueue(config) for _ in range(config.queues)]
         for n, queue in enumerate(queues):
-            m.submodules[f"queue{n}"] = gated(queue, ~queue.empty)
-            wiring.connect(m, registers.queues[n], queue.pointers)
-            wiring.connect(m, queue.bus, wiring.flipped(self.buses[n]))
-            wiring.connect(m, queue.blocks, blocks.queues[n])
+            m.submodules[f"queue{n}"] = sleeps_when_idle(queue, ~queue.empty)
+            connect(m, registers.queues[n], queue.pointers)
+            connect(m, queue.bus, flipped(self.buses[n]))
+            connect(m, queue.blocks, blocks.queues[n])
             m.d.comb += [
                 queue.occupied.eq(Cat(core.queues[n] for core in self.cores).any()),
                 queue.max_cycles.eq(registers.max_cycles),
@@ -89,12 +88,12 @@ class Dispatcher(wiring.Component):
                 core.clock.eq(counters.clock),
                 core.throttle.eq(registers.throttle),
                 core.halt.eq(supervisor.halt),
-                core.selected.eq(registers.selected),
+                self.debug[n].selected.eq(registers.selected),
                 blocks.fits[n].eq(core.fits),
                 supervisor.core_faults[n].eq(core.fault),
             ]
 
-        m.d.comb += [getattr(counters.events, n).eq(getattr(self.events, n)) for n in self.sources]
+        m.d.comb += [counters.events[n].eq(self.events[n]) for n in self.sources]
         m.d.comb += [
             counters.events.own.launches.eq(sum(queue.finished for queue in queues)),
             counters.events.own.blocks.eq(blocks.place.any()),
@@ -107,7 +106,7 @@ class Dispatcher(wiring.Component):
             registers.count.eq(counters.count),
             registers.status.eq(supervisor.status),
             registers.fault.eq(supervisor.fault),
-            registers.report.eq(select(registers.selected.core, [c.report for c in self.cores])),
+            registers.report.eq(select(registers.selected.core, [d.report for d in self.debug])),
             self.busy.eq(supervisor.busy),
             self.irq.eq(supervisor.irq),
             self.reset.eq(registers.reset),

@@ -1,7 +1,5 @@
 """The registers that the host reads and writes. ``arch.registers`` says what each one means."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -9,29 +7,29 @@ from amaranth.lib.wiring import In, Out
 from warploom.arch import registers as regs
 from warploom.arch.counters import COUNTER_BITS, COUNTERS
 from warploom.arch.registers import Control, QueueRegister, Register
-from warploom.hw.dispatch.axi_lite import RegisterBus
-from warploom.hw.dispatch.command_queue import QueuePointers
+from warploom.hw.dispatch.axi_lite import RegisterBus, RegisterPort
+from warploom.hw.dispatch.command_queue import PointersPort, QueuePointers
 from warploom.hw.dispatch.supervisor import FaultRecord
-from warploom.hw.observe.monitor import WarpReport
+from warploom.hw.interfaces.observation import WarpReport
 from warploom.hw.parts.records import layout_of
 
 
 class HostRegisters(wiring.Component):
     """Holds what the host sets, and shows it the rest. Unknown addresses read as 0."""
 
-    bus: Any
-    reset: Signal
-    invalidate: Signal
-    memory_end: Signal
-    max_cycles: Signal
-    throttle: Signal
-    selected: data.View
-    queues: list[Any]
-    status: Signal
-    fault: data.View
-    report: data.View
-    counter: Signal
-    count: Signal
+    bus: RegisterPort  # The host's reads and writes.
+    reset: Signal  # Pulses when the host sets RESET.
+    invalidate: Signal  # Pulses when the host sets INVALIDATE.
+    memory_end: Signal  # The first address beyond global memory.
+    max_cycles: Signal  # The watchdog's limit for a launch.
+    throttle: Signal  # The rate of work that a core is allowed.
+    selected: data.View  # The core, warp and thread that the WARP registers show.
+    queues: list[PointersPort]  # The ring of each command queue.
+    status: Signal  # What STATUS shows.
+    fault: data.View  # What the FAULT registers show.
+    report: data.View  # What the WARP registers show.
+    counter: Signal  # The counter that is being read.
+    count: Signal  # Its value.
 
     def __init__(self, queues: int) -> None:
         super().__init__(

@@ -1,11 +1,12 @@
 """The supervisor knows when the GPU is done, and stops it at the first fault."""
 
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Assert, Cat, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.registers import PLACE, Fault, Status
 from warploom.hw.interfaces.pipeline import FaultReport
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.records import layout_of
 
 #: The FAULT registers, each field named after its register.
@@ -18,17 +19,17 @@ SETTLE_CYCLES = 15
 class Supervisor(wiring.Component):
     """Latency: ``halt`` rises 1 cycle after a fault, and the interrupt once all has drained."""
 
-    core_faults: list[data.View]
-    queue_faults: list[Signal]
-    queues_empty: Signal
-    cores_idle: Signal
-    memory_idle: Signal
-    dram_ready: Signal
-    halt: Signal
-    fault: data.View
-    busy: Signal
-    status: Signal
-    irq: Signal
+    core_faults: list[data.View]  # Each core's first fault.
+    queue_faults: list[Signal]  # Each command queue's fault of this cycle.
+    queues_empty: Signal  # No launch is waiting or running.
+    cores_idle: Signal  # No core has anything on its way to or from memory.
+    memory_idle: Signal  # Every write has reached DRAM.
+    dram_ready: Signal  # The DRAM controller takes requests.
+    halt: Signal  # There has been a fault.
+    fault: data.View  # The first one.
+    busy: Signal  # A launch is waiting, running or draining.
+    status: Signal  # A bit for each Status.
+    irq: Signal  # The GPU is done, or has come to rest after a fault.
 
     def __init__(self, cores: int, queues: int) -> None:
         faults = {
@@ -70,4 +71,7 @@ class Supervisor(wiring.Component):
         }
         m.d.comb += self.status.eq(Cat(flags[flag] for flag in Status))
         m.d.comb += self.irq.eq(flags[Status.DONE] | flags[Status.FAULT])
+        m.d.sync += Assert(
+            implies(flags[Status.FAULT], self.halt), "a fault is reported without a halt"
+        )
         return m

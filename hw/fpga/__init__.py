@@ -1,1 +1,1 @@
-"""The GPU on an FPGA: block RAM in place of DRAM, and a serial line in place of the host's bus."""
+"""The GPU on an FPGA: a folded core, block RAM in place of DRAM, and a serial line to the host."""

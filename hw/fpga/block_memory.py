@@ -3,15 +3,16 @@
 It is one word wide, and takes a line a word at a time: wires are scarcer here than cycles.
 """
 
-from typing import Any
+from typing import Protocol
 
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, enum, memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import LINE_BYTES
-from warploom.hw.memory.axi import Axi4
+from warploom.hw.memory.axi import Axi4, Axi4Port
 from warploom.hw.memory.bus import LINE_SHIFT, LINE_WORDS
+from warploom.hw.parts.ports import Port
 
 Span = data.StructLayout({"first": 16, "end": 16})
 
@@ -20,9 +21,21 @@ WordPort = wiring.Signature(
     {
         **{"valid": Out(1), "write": Out(1), "address": Out(24)},
         **{"write_data": Out(32), "read_data": In(32)},
-        **{"written": In(Span), "forget": Out(1)},  # The lines that the GPU wrote since ``forget``.
+        **{"written": In(Span), "forget": Out(1)},
     }
 )
+
+
+class WordAccessPort(Port, Protocol):
+    """The members of a `WordPort`."""
+
+    valid: Signal  # A word is accessed in this cycle.
+    write: Signal  # It is written, and not read.
+    address: Signal  # Its number.
+    write_data: Signal  # What to write.
+    read_data: Signal  # The word of the cycle before.
+    written: data.View  # The lines that the GPU has written since `forget`.
+    forget: Signal  # Empties `written`.
 
 
 class Transfer(enum.Enum, shape=2):
@@ -40,8 +53,8 @@ class BlockMemory(wiring.Component):
     Latency: 18 cycles for a read. Throughput: 1 line in about as many.
     """
 
-    axi: Any
-    host: Any
+    axi: Axi4Port  # From the GPU.
+    host: WordAccessPort  # From the serial host.
     abandon: Signal  # The GPU is being reset, and forgets what it has asked for.
 
     def __init__(self, size: int, watched: int) -> None:

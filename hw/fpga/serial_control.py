@@ -1,6 +1,6 @@
 """The control unit of a core with one lane. It does the same, but a thread at a time.
 
-``control_unit.py`` has 32 comparators, adders and multiplexers of 32 bits side by side, which is a
+``ControlUnit`` has 32 comparators, adders and multiplexers of 32 bits side by side, which is a
 third of a large FPGA. Here each thread's PC and deposit lie in a RAM, and one of each goes round.
 """
 
@@ -13,6 +13,7 @@ from warploom.hw.core.simt.control_unit import ControlUnit, jumping_threads, tar
 from warploom.hw.core.simt.shuffle import source_lane
 from warploom.hw.core.simt.thread_states import RENDEZVOUS, ThreadStates
 from warploom.hw.parts.bits import one_hot
+from warploom.hw.parts.choices import MissingHardware
 from warploom.hw.parts.passes import Passes
 
 Deposit = data.StructLayout({"value": 32, "members": WARP_SIZE})
@@ -30,15 +31,22 @@ class Stage(enum.Enum, shape=3):
     RESUME = 6
 
 
+class _StatesWithoutPcs(ThreadStates):
+    def _step(self, m: Module) -> None:
+        """The PCs are in a RAM of the control unit, which steps them as it scans."""
+
+
 class SerialControl(ControlUnit):
     """Latency: 36 cycles from the last beat to ``group``; more with a rendezvous or a result."""
 
-    def __init__(self, warps: int) -> None:
-        super().__init__(warps, lanes=1)
+    def __init__(self, warps: int, lanes: int = 1) -> None:
+        if lanes != 1:
+            raise MissingHardware(f"SerialControl has one lane, and no hardware for {lanes}")
+        super().__init__(warps, lanes)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.states = self._states = states = ThreadStates(self.warps, keeps_pcs=False)
+        m.submodules.states = self._states = states = _StatesWithoutPcs(self.warps)
         rows = self.warps * WARP_SIZE
         m.submodules.pcs = pcs = memory.Memory(shape=32, depth=rows, init=[])
         m.submodules.deposits = deposits = memory.Memory(shape=Deposit, depth=rows, init=[])

@@ -3,16 +3,14 @@
 ``arch.serial_line`` has the requests.
 """
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.serial_line import Ask
-from warploom.hw.dispatch.axi_lite import AxiLite
-from warploom.hw.fpga.block_memory import WordPort
-from warploom.hw.parts.records import flow
+from warploom.hw.dispatch.axi_lite import AxiLite, AxiLitePort
+from warploom.hw.fpga.block_memory import WordAccessPort, WordPort
+from warploom.hw.parts.ports import flow
 
 
 class Step(enum.Enum, shape=3):
@@ -28,10 +26,10 @@ class Step(enum.Enum, shape=3):
 class SerialHost(wiring.Component):
     """Serves one request at a time, and drops half of one after ``silence`` cycles."""
 
-    received: stream.Interface
-    sent: stream.Interface
-    registers: Any
-    memory: Any
+    received: stream.Interface  # The bytes of requests.
+    sent: stream.Interface  # The bytes of answers.
+    registers: AxiLitePort  # The GPU's host registers.
+    memory: WordAccessPort  # The GPU's memory.
 
     def __init__(self, memory_bytes: int, silence: int) -> None:
         self.memory_bytes, self.silence = memory_bytes, silence

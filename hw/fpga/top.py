@@ -5,6 +5,7 @@ tx <-- transmitter <---'     '-----------------------------------^
 """
 
 from fractions import Fraction
+from typing import Protocol
 
 from amaranth.hdl import Module, Signal
 from amaranth.lib import wiring
@@ -12,29 +13,43 @@ from amaranth.lib.wiring import In, Out, connect
 
 from warploom.arch.config import Config
 from warploom.arch.serial_line import BAUD, FPGA_CLOCK_HZ, SILENCE_CYCLES
+from warploom.hw.dispatch.axi_lite import AxiLitePort
 from warploom.hw.fpga.block_memory import BlockMemory
 from warploom.hw.fpga.serial_host import SerialHost
 from warploom.hw.fpga.uart import Receiver, Transmitter
-from warploom.hw.gpu import Gpu
+from warploom.hw.memory.axi import Axi4Port
+
+
+class GpuPorts(Protocol):
+    """What a board needs of the ``Gpu`` that it is given."""
+
+    config: Config  # It says how much memory to provide.
+    host: AxiLitePort  # The host registers.
+    axi: Axi4Port  # Global memory.
+    dram_ready: Signal  # That memory takes requests.
+    reset_request: Signal  # The host is resetting the GPU.
+
+    def elaborate(self, platform: object) -> Module: ...
 
 
 class FpgaTop(wiring.Component):
     """Needs no reset: an FPGA's registers start at their initial values."""
 
-    rx: Signal
-    tx: Signal
+    rx: Signal  # The serial line from the host.
+    tx: Signal  # The serial line to the host.
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, gpu: GpuPorts) -> None:
+        self.gpu = gpu
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1)})
 
     def elaborate(self, platform: object) -> Module:
-        m, config, bit = Module(), self.config, Fraction(FPGA_CLOCK_HZ, BAUD)
+        m, gpu, config = Module(), self.gpu, self.gpu.config
+        bit = Fraction(FPGA_CLOCK_HZ, BAUD)
         memory = BlockMemory(config.dram_bytes, watched=config.total_stack_bytes)
         m.submodules.receiver = receiver = Receiver(bit)
         m.submodules.transmitter = transmitter = Transmitter(bit)
         m.submodules.host = host = SerialHost(config.dram_bytes, SILENCE_CYCLES)
-        m.submodules.gpu = gpu = Gpu(config)
+        m.submodules.gpu = gpu
         m.submodules.memory = memory
         connect(m, receiver.bytes, host.received)
         connect(m, host.sent, transmitter.bytes)

@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.ports import flow
 
 _FRAME_BITS = 10
 
@@ -24,8 +24,8 @@ def _bit_clock(m: Module, cycles: Fraction, running: Value, head_start: Fraction
 class Transmitter(wiring.Component):
     """Sends each byte on ``line``, at one bit in ``cycles``."""
 
-    bytes: stream.Interface
-    line: Signal
+    bytes: stream.Interface  # What to send.
+    line: Signal  # The wire; high when idle.
 
     def __init__(self, cycles: Fraction) -> None:
         self.cycles = cycles
@@ -45,8 +45,8 @@ class Transmitter(wiring.Component):
 class Receiver(wiring.Component):
     """Samples each bit of ``line`` in its middle. A byte without its stop bit is dropped."""
 
-    line: Signal
-    bytes: stream.Interface
+    line: Signal  # The wire; high when idle.
+    bytes: stream.Interface  # What has come.
 
     def __init__(self, cycles: Fraction) -> None:
         self.cycles = cycles

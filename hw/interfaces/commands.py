@@ -5,16 +5,17 @@ and pitches count 32-bit words from the start of the physical memory; global one
 the start of DRAM. ``warploom.arch.commands`` says what the commands do.
 """
 
+from typing import Protocol
+
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.arch.config import Config
 from warploom.arch.operations import MmaFormat
-from warploom.hw.memory.bus import Bus
+from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.parts.ports import Port
 
 WORD_ADDRESS_BITS = 16
 PITCH_BITS = 14
-WARP_BITS = 6
 
 MmaCommand = data.StructLayout(
     {
@@ -74,19 +75,8 @@ def lane_port(banks: int) -> wiring.Signature:
     return wiring.Signature({"access": Out(access), "data": In(data.ArrayLayout(32, banks))})
 
 
-def tensor_core_signature(config: Config) -> wiring.Signature:
-    """The ports of the tensor core. Each engine queues at least eight commands."""
-    return wiring.Signature(
-        {
-            "lanes": In(lane_port(config.banks)),
-            "mma": In(stream.Signature(MmaCommand)),
-            "copy_in": In(stream.Signature(CopyCommand)),
-            "copy_out": In(stream.Signature(CopyCommand)),
-            "done": Out(Done).array(3),  # By Engine.
-            "load_bus": Out(Bus),
-            "store_bus": Out(Bus),
-            "idle": Out(1),  # No command is queued or running.
-            "array_active": Out(1),
-            "pause": In(1),  # No row may enter the array.  # A row of activations enters the array.
-        }
-    )
+class LanePort(Port, Protocol):
+    """The members of a `lane_port`."""
+
+    access: stream.Interface  # A row number for each bank, and the data of a write.
+    data: data.View  # A word from each bank, in the cycle after a read.

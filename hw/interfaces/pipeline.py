@@ -1,13 +1,21 @@
 """What the stages of a core hand to each other."""
 
-from amaranth.lib import data
+from typing import Protocol
+
+from amaranth.hdl import Cat, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import Out
 
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.isa import REGISTERS
 from warploom.arch.operations import AtomicOp, Rounding, Unit
 from warploom.arch.registers import Fault
-from warploom.hw.interfaces.commands import WARP_BITS
+from warploom.hw.parts.bits import one_hot, tree
+from warploom.hw.parts.ports import Port, flow
 
+WARP_BITS = 6  # Enough for the number of a warp slot in the largest core.
+OP_BITS = 6
+MAX_RESULTS = 4
 READ_PORTS = 3
 MAX_SOURCES = 2 * READ_PORTS
 RegisterNumber = range(REGISTERS)
@@ -27,9 +35,9 @@ Instruction = data.StructLayout(
         "immediate": 32,
         "warp": WARP_BITS,
         "unit": Unit,
-        "op": 6,  # Of the unit's own enum.
+        "op": OP_BITS,  # Of the unit's own enum.
         "register": RegisterNumber,  # The first that it writes; 0 for none.
-        "results": range(5),  # How many it writes.
+        "results": range(MAX_RESULTS + 1),  # How many it writes.
         "has_immediate": 1,
         "half": 1,
         "rounding": Rounding,
@@ -71,6 +79,7 @@ Group = data.StructLayout(
     }
 )
 
+#: What went wrong, and in which thread. ``kind`` is NONE while nothing has.
 FaultReport = data.StructLayout(
     {"pc": 32, "address": 32, "kind": Fault, "warp": WARP_BITS, "lane": range(WARP_SIZE)}
 )
@@ -105,3 +114,33 @@ def result(lanes: int) -> data.StructLayout:
 
 #: A register is complete, and instructions that use it may issue.
 Release = data.StructLayout({"warp": WARP_BITS, "register": RegisterNumber})
+
+
+#: A decoded instruction, on its way to its warp's buffer.
+Fetched = data.StructLayout({"needs": Needs, "buffered": Buffered})
+
+#: The registers to read for one beat of a warp.
+Read = data.StructLayout(
+    {"registers": data.ArrayLayout(RegisterNumber, READ_PORTS), "warp": WARP_BITS, "beat": Beat}
+)
+
+
+Releases = wiring.Signature({"fast": Out(flow(Release)), "slow": Out(flow(Release))})
+
+
+class ReleasesPort(Port, Protocol):
+    """A release for each write port of the register file."""
+
+    fast: stream.Interface  # By the units of fixed latency.
+    slow: stream.Interface  # By all others, the load/store unit among them.
+
+
+def register_after(register: Value, offset: Value | int) -> Value:
+    """The register ``offset`` places on, in the same file."""
+    return Cat((register[:5] + offset)[:5], register[5])
+
+
+def registers_from(first: Value, count: Value) -> Value:
+    """A mask of the ``count`` registers from ``first`` on."""
+    masks = [one_hot(register_after(first, n), REGISTERS, count > n) for n in range(MAX_RESULTS)]
+    return tree(Value.__or__, masks)

@@ -6,19 +6,19 @@ each client has a short queue for its own, so that one that is slow to take them
 hold up the rest.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
-from warploom.hw.memory.bus import Bus, Line
+from warploom.hw.interfaces.sizing import FULL_SIZE
+from warploom.hw.memory.bus import Bus, BusPort, Line
 from warploom.hw.memory.l2_cache import requests_from, responses_to
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.invariants import at_most_one, implies
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.round_robin import RoundRobin
 
-WAITING_RESPONSES = 16
+WAITING_RESPONSES = FULL_SIZE.client_responses
 
 
 class Arbiter(wiring.Component):
@@ -27,17 +27,18 @@ class Arbiter(wiring.Component):
     After a request with ``hold``, only the same client is served. ``ordered`` has the number of a
     client in the cycle that its request with ``last`` is accepted.
     Latency: 1 cycle each way.
-    Throughput: 1 request and 1 response per cycle; half of that if ``serial``.
+    Throughput: 1 request and 1 response per cycle; half of that if its queues, of
+    ``requests`` and ``responses`` places, have only one.
     """
 
-    clients: list[Any]
-    request: stream.Interface
-    response: stream.Interface
-    ordered: stream.Interface
-    idle: Signal
+    clients: list[BusPort]  # The caches, copy engines and command queues.
+    request: stream.Interface  # Their requests, merged, each with its client's number.
+    response: stream.Interface  # The answers, each with its client's number.
+    ordered: stream.Interface  # A traced request of this client is accepted.
+    idle: Signal  # No request or response is queued.
 
-    def __init__(self, clients: int, serial: bool = False) -> None:
-        self.waiting_requests, self.waiting_responses = (1, 1) if serial else (2, WAITING_RESPONSES)
+    def __init__(self, clients: int, requests: int = 2, responses: int = WAITING_RESPONSES) -> None:
+        self.waiting_requests, self.waiting_responses = requests, responses
         merged = {"request": Out(requests_from(clients)), "response": In(responses_to(clients))}
         ordered = stream.Signature(range(clients), always_ready=True)
         status = {"ordered": Out(ordered), "idle": Out(1)}
@@ -47,9 +48,10 @@ class Arbiter(wiring.Component):
         m = Module()
         m.submodules.turns = turns = RoundRobin(len(self.clients))
         merged = Queue(self.request.payload.shape(), self.waiting_requests)
-        m.submodules.merged = gated(merged, merged.put.valid | merged.get.valid)
-        wiring.connect(m, merged.get, wiring.flipped(self.request))
+        m.submodules.merged = sleeps_when_idle(merged, merged.put.valid | merged.get.valid)
+        connect(m, merged.get, flipped(self.request))
 
+        # Requests: the client whose turn it is goes into the one queue. This is the ordering point.
         asking = Cat(client.request.valid for client in self.clients)
         shut_out, request = Signal.like(turns.grant), merged.put.payload.request
         m.d.comb += [
@@ -67,10 +69,13 @@ class Arbiter(wiring.Component):
                 with m.Case(n):
                     m.d.comb += request.eq(client.request.payload)
 
+        # Responses: each goes to the queue of the client that asked.
         queues = [Queue(Line, self.waiting_responses) for _ in self.clients]
         for n, (client, queue) in enumerate(zip(self.clients, queues, strict=True)):
-            m.submodules[f"responses_{n}"] = gated(queue, queue.put.valid | queue.get.valid)
-            wiring.connect(m, queue.get, wiring.flipped(client.response))
+            m.submodules[f"responses_{n}"] = sleeps_when_idle(
+                queue, queue.put.valid | queue.get.valid
+            )
+            connect(m, queue.get, flipped(client.response))
             m.d.comb += [
                 client.request.ready.eq(turns.grant[n] & merged.put.ready),
                 queue.put.valid.eq(self.response.valid & (self.response.payload.client == n)),
@@ -79,4 +84,13 @@ class Arbiter(wiring.Component):
         room = Cat(queue.put.ready for queue in queues)
         m.d.comb += self.response.ready.eq(room.bit_select(self.response.payload.client, 1))
         m.d.comb += self.idle.eq(~Cat(queue.get.valid for queue in [merged, *queues]).any())
+        m.d.sync += [
+            Assert(
+                implies(turns.served, at_most_one(turns.grant)), "two clients are served at once"
+            ),
+            Assert(
+                implies(self.response.valid, self.response.payload.client < len(self.clients)),
+                "a response is for no client",
+            ),
+        ]
         return m

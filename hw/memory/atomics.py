@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import AtomicOp
 from warploom.hw.arith.float_add import FloatAdd
+from warploom.hw.parts.choices import require_all
 
 
 class AtomicAlu(wiring.Component):
@@ -20,11 +21,11 @@ class AtomicAlu(wiring.Component):
     Latency: none, but for FADD, whose inputs must have been there for a cycle.
     """
 
-    op: Signal
-    old: Signal
-    operand: Signal
-    compare: Signal
-    new: Signal
+    op: Signal  # The operation.
+    old: Signal  # What the memory holds.
+    operand: Signal  # What the thread brings.
+    compare: Signal  # What a compare-and-swap expects.
+    new: Signal  # What the memory is to hold.
 
     def __init__(self) -> None:
         values = {"old": In(64), "operand": In(64), "compare": In(64), "new": Out(64)}
@@ -47,6 +48,7 @@ class AtomicAlu(wiring.Component):
             AtomicOp.FADD: adder.result,
             AtomicOp.CAS: Mux(a == self.compare[:32], b, a),
         }
+        require_all(AtomicOp, [*results, AtomicOp.CAS64], self)
         m.d.comb += [adder.a.eq(a), adder.b.eq(b), self.new.eq(self.old)]
         with m.Switch(self.op):
             for op, result in results.items():

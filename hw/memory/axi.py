@@ -4,10 +4,14 @@ It has five channels, each with a handshake of its own: write address (aw), writ
 response (b), read address (ar) and read data (r). The signature is the master's view.
 """
 
+from typing import Protocol
+
+from amaranth.hdl import Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import LINE_BYTES
+from warploom.hw.parts.ports import Port
 
 ID_BITS = 1
 INCREMENTING_BURST = 1
@@ -32,3 +36,37 @@ Axi4 = _channels(
     ar=_BURST,
     r={"id": ID_BITS, "data": 8 * LINE_BYTES, "resp": 2, "last": 1},
 )
+
+
+class Axi4Port(Port, Protocol):
+    """The members of `Axi4`."""
+
+    awvalid: Signal  # The address of a write is offered.
+    awready: Signal  # It is taken.
+    awid: Signal  # The transaction's ID.
+    awaddr: Signal  # The first byte.
+    awlen: Signal  # The number of beats, less one.
+    awsize: Signal  # log2 of the bytes in a beat.
+    awburst: Signal  # How the address steps.
+    wvalid: Signal  # A beat of write data is offered.
+    wready: Signal  # It is taken.
+    wdata: Signal  # A line.
+    wstrb: Signal  # The bytes of it to write.
+    wlast: Signal  # It ends its burst.
+    bvalid: Signal  # The acknowledgement of a write is offered.
+    bready: Signal  # It is taken.
+    bid: Signal  # That write's ID.
+    bresp: Signal  # Its status; 0 is OKAY.
+    arvalid: Signal  # The address of a read is offered.
+    arready: Signal  # It is taken.
+    arid: Signal  # The transaction's ID.
+    araddr: Signal  # The first byte.
+    arlen: Signal  # The number of beats, less one.
+    arsize: Signal  # log2 of the bytes in a beat.
+    arburst: Signal  # How the address steps.
+    rvalid: Signal  # A beat of read data is offered.
+    rready: Signal  # It is taken.
+    rid: Signal  # That read's ID.
+    rdata: Signal  # A line.
+    rresp: Signal  # Its status; 0 is OKAY.
+    rlast: Signal  # It ends its burst.

@@ -5,16 +5,15 @@ remembers the line of every write until the DRAM has acknowledged it, and holds 
 such a line. (A write cannot overtake a read: the L2 sends it after the earlier reads are back.)
 """
 
-from typing import Any
-
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Assert, Module, Signal
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import LINE_BYTES
-from warploom.hw.memory.axi import INCREMENTING_BURST, Axi4
+from warploom.hw.memory.axi import INCREMENTING_BURST, Axi4, Axi4Port
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_SHIFT, Line
 from warploom.hw.parts.bits import one_hot
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.search import rows_equal_to
 
 Write = data.StructLayout({"data": Line, "strobes": LINE_BYTES})
@@ -30,12 +29,12 @@ class AxiMaster(wiring.Component):
     Throughput: 1 read and 1 write per cycle.
     """
 
-    read: stream.Interface
-    fill: stream.Interface
-    reserve: stream.Interface
-    write: stream.Interface
-    axi: Any
-    idle: Signal
+    read: stream.Interface  # The number of a line to read.
+    fill: stream.Interface  # Those lines, in order.
+    reserve: stream.Interface  # The number of a line that will be written.
+    write: stream.Interface  # The data for those lines, in order.
+    axi: Axi4Port  # To the DRAM controller.
+    idle: Signal  # Every write has been acknowledged.
 
     def __init__(self, writes: int) -> None:
         self.writes = writes
@@ -64,6 +63,7 @@ class AxiMaster(wiring.Component):
             m.d.sync += unacknowledged.eq(unacknowledged & ~closed | opened)
             m.d.sync += [newest.addr.eq(newest.addr + newest.en), oldest.eq(oldest + axi.bvalid)]
 
+        # AXI takes address and data apart, so each is offered until its own handshake.
         m.d.comb += self.write.ready.eq((~axi.awvalid | axi.awready) & (~axi.wvalid | axi.wready))
         with m.If(self.write.valid & self.write.ready):
             m.d.sync += [axi.awvalid.eq(1), axi.awaddr.eq(sending.data << LINE_SHIFT)]
@@ -73,6 +73,7 @@ class AxiMaster(wiring.Component):
             m.d.sync += axi.awvalid.eq(axi.awvalid & ~axi.awready)
             m.d.sync += axi.wvalid.eq(axi.wvalid & ~axi.wready)
 
+        # A RAW hazard through memory: the read waits while a write of its line is open.
         stale, same_line = Signal(), rows_equal_to(m, lines, self.read.payload)
         with m.If(self.read.valid & ~self.idle):
             m.d.comb += stale.eq((same_line & unacknowledged).any())
@@ -85,4 +86,8 @@ class AxiMaster(wiring.Component):
         m.d.comb += [axi.rready.eq(self.fill.ready), axi.wlast.eq(1)]
         for size, burst in [(axi.arsize, axi.arburst), (axi.awsize, axi.awburst)]:
             m.d.comb += [size.eq(LINE_SHIFT), burst.eq(INCREMENTING_BURST)]
+        m.d.sync += [
+            Assert(implies(axi.bvalid, unacknowledged), "a write is acknowledged twice"),
+            Assert(implies(self.write.valid, unacknowledged), "a write was not announced"),
+        ]
         return m

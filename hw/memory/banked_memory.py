@@ -15,15 +15,16 @@ sections never get in each other's way.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.hw.parts.bits import encode, one_hot, select
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.ports import Port
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,17 @@ class Geometry:
         return wiring.Signature(members)
 
 
+class BanksPort(Port, Protocol):
+    """The members of a `Geometry.port`."""
+
+    valid: Signal  # The client asks for an access.
+    ready: Signal  # It is served in this cycle.
+    claims: Signal  # The sections that it needs.
+    rows: list[Signal]  # The row of each bank.
+    data: list[Signal]  # The word of each bank: written now, or read in the cycle before.
+    strobes: list[Signal]  # The bytes of each word to write. A reader has none.
+
+
 class PortArbiter(wiring.Component):
     """Shares one port of every section among clients, each of which needs all that it claims.
 
@@ -66,9 +78,9 @@ class PortArbiter(wiring.Component):
     clash, so no client waits for more than ``clients - 1`` cycles.
     """
 
-    claims: list[Signal]
-    granted: list[Signal]
-    owners: list[Signal]
+    claims: list[Signal]  # For each client, the sections that it needs.
+    granted: list[Signal]  # For each client, whether it gets them all.
+    owners: list[Signal]  # For each section, its client, one-hot.
 
     def __init__(self, clients: int, sections: int) -> None:
         claims, owners = In(sections).array(clients), Out(clients).array(sections)
@@ -89,6 +101,7 @@ class PortArbiter(wiring.Component):
             m.d.comb += owner.eq(Cat(claim[section] & granted for claim, granted in pairs))
         with m.If(~Cat(self.granted).all()):
             m.d.sync += first.eq(Mux(first == clients - 1, 0, first + 1))
+        m.d.sync += Assert(Cat(self.granted).any(), "all clients of a port hold each other up")
         return m
 
 
@@ -102,8 +115,8 @@ class BankedMemory(wiring.Component):
     Backpressure: ``ready`` depends combinationally on all requests; see `PortArbiter`.
     """
 
-    readers: list[Any]
-    writers: list[Any]
+    readers: list[BanksPort]  # The clients that read.
+    writers: list[BanksPort]  # The clients that write.
 
     def __init__(self, geometry: Geometry, read_ports: tuple[int, ...], writers: int) -> None:
         self.geometry, self.read_ports = geometry, read_ports
@@ -144,7 +157,9 @@ class BankedMemory(wiring.Component):
                     rams.d.comb += read.addr.eq(select(reader, [c.rows[bank] for c in group]))
                 words[-1].append([read.data for read in reads])
             in_use = Cat(write_owners[section], *owners).any()
-            m.submodules[f"section_{section}"] = gated(rams, in_use) if shape.sections > 1 else rams
+            m.submodules[f"section_{section}"] = (
+                sleeps_when_idle(rams, in_use) if shape.sections > 1 else rams
+            )
 
         for port, group in enumerate(groups):
             for client in group:
@@ -155,7 +170,7 @@ class BankedMemory(wiring.Component):
                     m.d.comb += client.data[bank].eq(select(source, choices))
         return m
 
-    def _arbitrate(self, m: Module, name: str, clients: list[Any]) -> list[Signal]:
+    def _arbitrate(self, m: Module, name: str, clients: list[BanksPort]) -> list[Signal]:
         arbiter = PortArbiter(len(clients), self.geometry.sections)
         m.submodules[f"{name}_arbiter"] = arbiter
         for client, claim, granted in zip(clients, arbiter.claims, arbiter.granted, strict=True):

@@ -5,11 +5,14 @@ of their requests. Writes are not answered: once the arbiter has accepted one, e
 from anywhere sees it.
 """
 
+from typing import Protocol
+
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import LINE_BYTES
 from warploom.arch.operations import AtomicOp
+from warploom.hw.parts.ports import Port
 
 LINE_WORDS = LINE_BYTES // 4
 LINE_SHIFT = 6
@@ -49,3 +52,10 @@ Request = data.StructLayout(
 Bus = wiring.Signature(
     {"request": Out(stream.Signature(Request)), "response": In(stream.Signature(Line))}
 )
+
+
+class BusPort(Port, Protocol):
+    """The members of a `Bus`."""
+
+    request: stream.Interface  # From the client: one access to one line.
+    response: stream.Interface  # To the client: a line for each read or atomic, in order.

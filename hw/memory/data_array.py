@@ -1,4 +1,4 @@
-"""The lines of a cache, behind the queue that makes the cache non-blocking.
+"""The lines of a cache, behind the miss queue that makes the cache non-blocking.
 
 A cache decides everything about an access when it looks up the tags, and asks for a missing line
 at once. The access then waits in this queue, and touches the data only on reaching the head, by
@@ -10,11 +10,9 @@ stay in order, a hit on a line that is still coming needs no special care.
       +-- miss --> next level --------- line --------+
 """
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
 from amaranth.lib import data, memory, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES
 from warploom.hw.memory.bus import Line
@@ -32,12 +30,12 @@ class DataArray(wiring.Component):
     Throughput: 1 access per cycle.
     """
 
-    put: stream.Interface
-    head: stream.Interface
-    stored: Any
-    update: Any
-    strobes: Signal
-    empty: Signal
+    put: stream.Interface  # An access whose tag has been looked up.
+    head: stream.Interface  # The oldest access.
+    stored: data.View  # The line in its slot.
+    update: data.View  # What to write there as it leaves.
+    strobes: Signal  # Which bytes of that.
+    empty: Signal  # No access is waiting.
 
     def __init__(self, access: data.StructLayout, depth: int, lines: int) -> None:
         self.access, self.depth, self.lines = access, depth, lines
@@ -51,7 +49,7 @@ class DataArray(wiring.Component):
         m.submodules.lines = lines = memory.Memory(shape=Line.size, depth=self.lines, init=[])
         write = lines.write_port(granularity=8)
         read = lines.read_port(transparent_for=[write])
-        wiring.connect(m, wiring.flipped(self.put), queue.put)
+        connect(m, flipped(self.put), queue.put)
 
         with m.If(~self.head.valid | self.head.ready):
             m.d.comb += [queue.get.ready.eq(1), read.en.eq(queue.get.valid)]

@@ -8,6 +8,7 @@ from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DramTiming
+from warploom.hw.parts.invariants import implies
 
 
 class BankState(enum.Enum, shape=2):
@@ -37,12 +38,12 @@ class DramBank(wiring.Component):
     ``may_close``. The outputs come from registers alone.
     """
 
-    activate: Signal
-    precharge: Signal
-    read: Signal
-    write: Signal
-    state: Signal
-    may_close: Signal
+    activate: Signal  # A row is being opened.
+    precharge: Signal  # The row is being closed.
+    read: Signal  # A column is being read.
+    write: Signal  # A column is being written.
+    state: Signal  # Where the row buffer stands.
+    may_close: Signal  # The timings allow a precharge.
 
     def __init__(self, timing: DramTiming) -> None:
         self.timing = timing
@@ -68,4 +69,12 @@ class DramBank(wiring.Component):
         restored = elapsed(m, "restoring", *waits)
         m.d.comb += self.may_close.eq(restored & (state != BankState.OPENING))
         m.d.sync += Assert(~self.activate | (state == BankState.CLOSED), "the bank is not closed")
+        m.d.sync += [
+            Assert(
+                implies(self.read | self.write, state == BankState.OPEN), "the bank has no open row"
+            ),
+            Assert(
+                implies(self.precharge, self.may_close), "a row is closed before it is restored"
+            ),
+        ]
         return m

@@ -1,31 +1,36 @@
 """The DRAM controller: AXI on one side, the DRAM's pins on the other.
 
-    ar --> read window --+                     +-- read buffer  --> r
+    ar --> read queue ---+                     +-- read buffer  --> r
                          +--> scheduler --> DRAM
-    aw --> write window -+        ^            +-- write buffer <-- w
+    aw --> write queue --+        ^            +-- write buffer <-- w
                               refresher
 
 Data waits in the buffers, in the slot of its request, so that the DRAM can serve requests in the
 order that suits its rows while AXI sees them answered in the order that they came.
 """
 
-from typing import Any
-
 from amaranth.hdl import Assert, Cat, Module, Signal, Value
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import Config
-from warploom.hw.memory.axi import ID_BITS, INCREMENTING_BURST, Axi4
+from warploom.hw.memory.axi import ID_BITS, INCREMENTING_BURST, Axi4, Axi4Port
 from warploom.hw.memory.axi_master import Write
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_SHIFT, Line
 from warploom.hw.memory.dram_bank import elapsed
-from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, DramPins, RowCommand, place_of
+from warploom.hw.memory.dram_pins import (
+    COMMAND_PINS,
+    ColumnCommand,
+    DramPins,
+    DramPort,
+    RowCommand,
+    place_of,
+)
 from warploom.hw.memory.dram_queue import RequestQueue
 from warploom.hw.memory.dram_refresh import Phase, Refresher
 from warploom.hw.memory.dram_scheduler import DramScheduler
-from warploom.hw.memory.memory_system import window_lines
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.memory.memory_system import outstanding_lines
+from warploom.hw.parts.clock_gate import sleeps_when_idle
 
 DramEvents = data.StructLayout(
     {"dram_reads": 1, "dram_writes": 1, "dram_activates": 1, "dram_refreshes": 1}
@@ -33,9 +38,9 @@ DramEvents = data.StructLayout(
 _Beat = data.StructLayout({"id": ID_BITS, "last": 1})
 
 
-def _delay(m: Module, window: RequestQueue, cycles: int, name: str) -> tuple[Value, Value]:
-    """Whether a window was served some cycles ago, and which slot."""
-    now = Cat(window.column.valid, window.column.payload.slot)
+def _delay(m: Module, queue: RequestQueue, cycles: int, name: str) -> tuple[Value, Value]:
+    """Whether a queue was served some cycles ago, and which slot."""
+    now = Cat(queue.column.valid, queue.column.payload.slot)
     line = Signal(len(now) * cycles, name=name)
     m.d.sync += line.eq(Cat(now, line))
     then = Cat(now, line)[-len(now) :]
@@ -51,13 +56,13 @@ class DramController(wiring.Component):
     Requests wait until ``ready``, which rises a fixed time after reset.
     """
 
-    axi: Any
-    dram: Any
-    ready: Signal
-    events: Any
+    axi: Axi4Port  # From the GPU.
+    dram: DramPort  # The pins of the DRAM.
+    ready: Signal  # The DRAM has been refreshed since reset.
+    events: data.View  # What to add to the counters in this cycle.
 
     def __init__(self, config: Config) -> None:
-        self.config, self.depth = config, window_lines(config)
+        self.config, self.depth = config, outstanding_lines(config)
         status = {"ready": Out(1), "events": Out(DramEvents)}
         super().__init__({"axi": In(Axi4), "dram": Out(DramPins), **status})
 
@@ -71,12 +76,13 @@ class DramController(wiring.Component):
         closing = (refresher.phase == Phase.CLOSING) | (refresher.phase == Phase.CLOSED)
         busy = axi.arvalid | axi.awvalid | ~reads.empty | ~writes.empty | closing
         awake = busy | ~elapsed(m, "lingering", (busy, max(t.ras, t.faw, t.cwl + 1 + t.wr) + 2))
-        m.submodules.reads = gated(reads, awake)
-        m.submodules.writes = gated(writes, awake)
-        m.submodules.scheduler = gated(scheduler, awake)
+        m.submodules.reads = sleeps_when_idle(reads, awake)
+        m.submodules.writes = sleeps_when_idle(writes, awake)
+        m.submodules.scheduler = sleeps_when_idle(scheduler, awake)
 
         self._read(m, reads, self._accept(m, "ar", reads, axi.arvalid))
         self._write(m, writes, self._accept(m, "aw", writes, axi.awvalid & axi.wvalid))
+        # The scheduler has the command pins, and the refresher borrows them through it.
         m.d.comb += [getattr(dram, pin).eq(getattr(scheduler.pins, pin)) for pin in COMMAND_PINS]
         m.d.comb += [
             scheduler.phase.eq(refresher.phase),
@@ -92,7 +98,7 @@ class DramController(wiring.Component):
         ]
         return m
 
-    def _accept(self, m: Module, channel: str, window: RequestQueue, valid: Value) -> Any:  # noqa: ANN401
+    def _accept(self, m: Module, channel: str, queue: RequestQueue, valid: Value) -> data.View:
         """Cut a channel's bursts into lines. Gives the Beat of the request next to retire."""
         fields = ("addr", "len", "size", "burst", "id", "ready")
         address, length, size, burst, id_, ready = (getattr(self.axi, channel + f) for f in fields)
@@ -102,14 +108,14 @@ class DramController(wiring.Component):
         entering, leaving = beats.write_port(), beats.read_port(domain="comb")
         beat = Signal.like(length, name=f"{channel}_beat")
         m.d.comb += [
-            window.put.valid.eq(valid),
-            window.put.payload.eq(place_of((address[LINE_SHIFT:] + beat)[:LINE_ADDRESS_BITS])),
-            entering.en.eq(valid & window.put.ready),
-            entering.addr.eq(window.tail),
+            queue.put.valid.eq(valid),
+            queue.put.payload.eq(place_of((address[LINE_SHIFT:] + beat)[:LINE_ADDRESS_BITS])),
+            entering.en.eq(valid & queue.put.ready),
+            entering.addr.eq(queue.tail),
             entering.data.id.eq(id_),
             entering.data.last.eq(beat == length),
             ready.eq(entering.en & entering.data.last),
-            leaving.addr.eq(window.retire.payload),
+            leaving.addr.eq(queue.retire.payload),
         ]
         with m.If(entering.en):
             m.d.sync += beat.eq(beat + 1)
@@ -119,37 +125,40 @@ class DramController(wiring.Component):
             m.d.sync += beat.eq(0)
         return leaving.data
 
-    def _read(self, m: Module, window: RequestQueue, beat: Any) -> None:  # noqa: ANN401
+    def _read(self, m: Module, queue: RequestQueue, beat: data.View) -> None:
+        """Catches each line as it comes off the pins, and answers in the order of the requests."""
         axi = self.axi
         m.submodules.read_buffer = buffer = memory.Memory(
             shape=Line.size, depth=self.depth, init=[]
         )
         fill, drain = buffer.write_port(), buffer.read_port()
-        arrives, slot = _delay(m, window, 1 + self.config.dram.cl, "reads_under_way")
+        # The DRAM sends no tag: a line is known by coming CL cycles after its command.
+        arrives, slot = _delay(m, queue, 1 + self.config.dram.cl, "reads_under_way")
         m.d.comb += [
             fill.en.eq(arrives),
             fill.addr.eq(slot),
             fill.data.eq(self.dram.read_data),
-            window.finished.valid.eq(arrives),
-            window.finished.payload.eq(slot),
-            window.retire.ready.eq(~axi.rvalid | axi.rready),
-            drain.en.eq(window.retire.valid & window.retire.ready),
-            drain.addr.eq(window.retire.payload),
+            queue.finished.valid.eq(arrives),
+            queue.finished.payload.eq(slot),
+            queue.retire.ready.eq(~axi.rvalid | axi.rready),
+            drain.en.eq(queue.retire.valid & queue.retire.ready),
+            drain.addr.eq(queue.retire.payload),
             axi.rdata.eq(drain.data),
         ]
-        with m.If(window.retire.ready):
-            m.d.sync += [axi.rvalid.eq(window.retire.valid), axi.rid.eq(beat.id)]
+        with m.If(queue.retire.ready):
+            m.d.sync += [axi.rvalid.eq(queue.retire.valid), axi.rid.eq(beat.id)]
             m.d.sync += axi.rlast.eq(beat.last)
 
-    def _write(self, m: Module, window: RequestQueue, beat: Any) -> None:  # noqa: ANN401
+    def _write(self, m: Module, queue: RequestQueue, beat: data.View) -> None:
+        """Keeps each line until it is due on the pins, and acknowledges it after that."""
         axi = self.axi
         m.submodules.write_buffer = buffer = memory.Memory(shape=Write, depth=self.depth, init=[])
         fill, drain = buffer.write_port(), buffer.read_port()
-        leaves, slot = _delay(m, window, self.config.dram.cwl, "writes_under_way")
-        m.d.sync += [window.finished.valid.eq(leaves), window.finished.payload.eq(slot)]
+        leaves, slot = _delay(m, queue, self.config.dram.cwl, "writes_under_way")
+        m.d.sync += [queue.finished.valid.eq(leaves), queue.finished.payload.eq(slot)]
         m.d.comb += [
-            fill.en.eq(window.put.valid & window.put.ready),
-            fill.addr.eq(window.tail),
+            fill.en.eq(queue.put.valid & queue.put.ready),
+            fill.addr.eq(queue.tail),
             fill.data.data.eq(axi.wdata),
             fill.data.strobes.eq(axi.wstrb),
             axi.wready.eq(fill.en),
@@ -157,7 +166,7 @@ class DramController(wiring.Component):
             drain.addr.eq(slot),
             self.dram.write_data.eq(drain.data.data),
             self.dram.write_strobes.eq(drain.data.strobes),
-            axi.bvalid.eq(window.retire.valid & beat.last),
+            axi.bvalid.eq(queue.retire.valid & beat.last),
             axi.bid.eq(beat.id),
-            window.retire.ready.eq(~beat.last | axi.bready),
+            queue.retire.ready.eq(~beat.last | axi.bready),
         ]

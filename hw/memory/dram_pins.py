@@ -6,12 +6,15 @@ puts it back. Columns of an open row come one a cycle, but changing rows takes t
 in HBM, row commands and column commands have separate pins, so a cycle can carry one of each.
 """
 
-from amaranth.hdl import Cat, Value
+from typing import Protocol
+
+from amaranth.hdl import Cat, Signal, Value
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DRAM_BANKS, DRAM_ROW_BYTES, LINE_BYTES
-from warploom.hw.memory.tag_array import HASHED_BITS, fold
+from warploom.hw.memory.tag_array import HASHED_BITS, xor_hash
+from warploom.hw.parts.ports import Port
 
 ROW_BITS = 16
 
@@ -57,6 +60,25 @@ DramPins = wiring.Signature(
 )
 
 
+class CommandPort(Port, Protocol):
+    """The members of `COMMAND_PINS`."""
+
+    row_command: Signal  # Opens, closes or refreshes.
+    row_bank: Signal  # The bank that it is for.
+    row: Signal  # The row to open.
+    column_command: Signal  # Reads or writes a line of an open row.
+    column_bank: Signal  # The bank that it is for.
+    column: Signal  # The line within the row.
+
+
+class DramPort(CommandPort, Protocol):
+    """The members of `DramPins`."""
+
+    write_data: Signal  # The line, CWL cycles after a WRITE.
+    write_strobes: Signal  # The bytes of it to write.
+    read_data: Signal  # The line, CL cycles after a READ.
+
+
 def place_of(line: Value) -> Value:
     """The Place of a line.
 
@@ -65,4 +87,4 @@ def place_of(line: Value) -> Value:
     address bits, so that no stride keeps returning to one bank.
     """
     row, column = line[8:], Cat(line[0:3], line[6])
-    return Cat(row, Cat(line[3:6], line[7]) ^ fold(line[8:HASHED_BITS], 4), column)
+    return Cat(row, Cat(line[3:6], line[7]) ^ xor_hash(line[8:HASHED_BITS], 4), column)

@@ -1,21 +1,22 @@
-"""The requests that wait for the DRAM, and the choice of which to serve next.
+"""The requests that wait for the DRAM, and the choice of which to serve next: FR-FCFS.
 
-Requests enter and leave in order, around a ring of slots, but are served in any order: the oldest
-whose row is open goes first, and meanwhile the rows of the others are opened, again oldest first.
-No request starves, since the ring cannot turn past it. Sets of requests are masks of slots.
+That stands for "first ready, first come first served". Requests enter and leave in order, around a
+ring of slots, but are served in any order: the oldest *row hit*, whose row is already open, goes
+first. Meanwhile the rows of the others are opened, again oldest first. No request starves, since
+the ring cannot turn past it. Sets of requests are masks of slots.
 """
 
 from functools import reduce
 from operator import or_
-from typing import Any
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DRAM_BANKS
 from warploom.hw.memory.dram_pins import ROW_BITS, Bank, Place
 from warploom.hw.parts.bits import encode, lowest_bit, one_hot, select
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.search import rows_equal_to
 
 Row = data.StructLayout({"row": ROW_BITS, "bank": Bank})
@@ -24,26 +25,22 @@ Row = data.StructLayout({"row": ROW_BITS, "bank": Bank})
 class RequestQueue(wiring.Component):
     """A ring of ``depth`` reads, or of writes. Without ``reorder`` only the oldest can be served.
 
-    A request is ``put`` into slot ``tail``. It is offered on ``column`` when its row is open in one
-    of ``column_banks``, and on ``row`` when its bank is one of ``row_banks``. After its slot has
-    been named on ``finished``, and the older ones have left, it leaves on ``retire``.
-    ``opened`` must tell of each ACTIVATE before its bank counts as open.
-    ``waiting`` has the banks that any request is for, and ``hits`` those whose last row one wants.
+    The scheduler says which banks could take a command now, and the queue offers its best request.
     Latency: a request is offered from the cycle after ``put``. Offers follow the masks at once.
     """
 
-    put: stream.Interface
-    tail: Signal
-    opened: Any
-    waiting: Signal
-    hits: Signal
-    column_banks: Signal
-    column: stream.Interface
-    row_banks: Signal
-    row: Any
-    finished: Any
-    retire: stream.Interface
-    empty: Signal
+    put: stream.Interface  # A new request.
+    tail: Signal  # The slot that it gets.
+    opened: stream.Interface  # Each ACTIVATE, before its bank counts as open.
+    waiting: Signal  # The banks that any request is for.
+    hits: Signal  # The banks whose last opened row some request wants.
+    column_banks: Signal  # The banks that could take a READ or WRITE now.
+    column: stream.Interface  # The oldest row hit in those banks.
+    row_banks: Signal  # The banks that could take an ACTIVATE or PRECHARGE now.
+    row: stream.Interface  # The oldest request in those banks.
+    finished: stream.Interface  # The data of this slot has crossed the pins.
+    retire: stream.Interface  # The oldest slot, once it has finished.
+    empty: Signal  # There is no request.
 
     def __init__(self, depth: int, reorder: bool) -> None:
         self.depth, self.reorder, slot = depth, reorder, range(depth)
@@ -77,9 +74,11 @@ class RequestQueue(wiring.Component):
         before_wrap = self._turn(m, write.en)
 
         def oldest(slots: Value) -> Value:
+            # The ring wraps, so the slots from the head upward are older than those below it.
             early = slots & before_wrap
             return lowest_bit(Mux(early.any(), early, slots))
 
+        # For each bank, the requests that still need their column command.
         unserved = [Signal(self.depth, name=f"unserved_{n}") for n in Bank]
         on_row = self._track_rows(m, places, unserved, entered)
         visible = unserved
@@ -89,6 +88,8 @@ class RequestQueue(wiring.Component):
         m.d.comb += self.waiting.eq(Cat(slots.any() for slots in visible))
         m.d.comb += self.hits.eq(Cat((slots & on_row).any() for slots in visible))
 
+        # The oldest row hit gets the column command, and the oldest in a bank that needs another
+        # row gets the row command.
         def within(banks: Value) -> Value:
             return reduce(or_, (Mux(banks[n], visible[n], 0) for n in Bank))
 
@@ -107,11 +108,18 @@ class RequestQueue(wiring.Component):
             row.addr.eq(encode(for_row)),
             self.row.payload.eq(row.data),
         ]
+        # A request is unserved from entering until its column command is taken.
         for bank, slots in enumerate(unserved):
             enters = write.en & (self.put.payload.bank == bank)
             served = self.column.valid & self.column.ready & (column.data.bank == bank)
             with m.If(enters | served):
                 m.d.sync += slots.eq(slots & ~Mux(served, for_column, 0) | Mux(enters, entered, 0))
+        m.d.sync += [
+            Assert(
+                implies(self.column.valid, for_column), "a row hit is offered, but there is none"
+            ),
+            Assert(implies(self.empty, ~self.waiting.any()), "an empty queue waits for a bank"),
+        ]
         return m
 
     def _turn(self, m: Module, enters: Value) -> Value:
@@ -128,6 +136,9 @@ class RequestQueue(wiring.Component):
         with m.If(leaves):
             m.d.sync += head.eq(head + 1)
             m.d.sync += before_wrap.eq(Mux(head.all(), before_wrap.init, before_wrap << 1))
+        m.d.sync += Assert(
+            implies(self.retire.valid, level), "a slot retires that holds no request"
+        )
         return before_wrap
 
     def _track_rows(
@@ -139,8 +150,10 @@ class RequestQueue(wiring.Component):
         opened, new = self.opened.payload, self.put.payload
         m.d.comb += [write.en.eq(self.opened.valid), write.addr.eq(opened.bank)]
         m.d.comb += [write.data.eq(opened.row), read.addr.eq(new.bank)]
+        # A new request is compared with its bank's row, which may be opening in this very cycle.
         new_hits = new.row == Mux(write.en & (opened.bank == new.bank), opened.row, read.data)
 
+        # When a bank opens a row, its requests stop being hits, but for those that want that row.
         on_row, updated = Signal(self.depth), Signal(self.depth)
         same_row = rows_equal_to(m, places, opened.as_value())
         m.d.comb += updated.eq(on_row)

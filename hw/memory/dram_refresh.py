@@ -1,10 +1,11 @@
 """Refresh: DRAM cells leak, so every few microseconds all work stops and they are recharged."""
 
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Assert, Module, Signal
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DramTiming
+from warploom.hw.parts.invariants import implies
 
 
 class Phase(enum.Enum, shape=3):
@@ -25,12 +26,12 @@ class Refresher(wiring.Component):
     after reset, so the phase of refresh is the same in every run.
     """
 
-    may_close: Signal
-    closed: Signal
-    precharge_all: Signal
-    refresh: Signal
-    phase: Signal
-    ready: Signal
+    may_close: Signal  # All banks may be precharged.
+    closed: Signal  # All banks are closed.
+    precharge_all: Signal  # Closes them.
+    refresh: Signal  # Refreshes them.
+    phase: Signal  # Where the DRAM stands between two refreshes.
+    ready: Signal  # The first refresh after reset is over.
 
     def __init__(self, timing: DramTiming) -> None:
         self.timing = timing
@@ -60,4 +61,6 @@ class Refresher(wiring.Component):
                 m.d.sync += [self.phase.eq(Phase.WORKING), self.ready.eq(1)]
             with m.Case(Phase.WORKING), m.If(due <= max(t.ras - t.rtp, 1)):
                 m.d.sync += self.phase.eq(Phase.ENDING)
+        on_time = (self.phase == Phase.STARTING) | (self.phase == Phase.ENDING)
+        m.d.sync += Assert(implies(due == 0, on_time), "a refresh is due before the last has ended")
         return m

@@ -2,37 +2,44 @@
 
 Reads and writes share the data pins, and turning those around wastes about a dozen cycles. So the
 scheduler serves one kind for a long turn, and opens rows for the other kind as that turn runs out.
+
+In each cycle it does three things.
+
+1. It tells each request queue which banks the timings allow a command to. The queue picks among
+   their requests (``dram_queue.py``).
+2. It puts the offers on the pins, and tells the banks, which start their timers (``dram_bank.py``).
+3. It decides whether the turn goes to the other kind.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DRAM_BANKS, Config
 from warploom.hw.memory.dram_bank import BankState, DramBank, elapsed
-from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, Place, RowCommand
+from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, CommandPort, Place, RowCommand
 from warploom.hw.memory.dram_queue import RequestQueue
 from warploom.hw.memory.dram_refresh import Phase
+from warploom.hw.parts.invariants import at_most_one, implies
 from warploom.hw.parts.sharing import shared
+from warploom.hw.parts.wires import wire
 
 _ACTIVATES_PER_FAW = 4
 
 
 class DramScheduler(wiring.Component):
-    """Serves the requests of two windows within the DRAM's timings, and passes refresh commands on.
+    """Serves the requests of two queues within the DRAM's timings, and passes refresh commands on.
 
-    Latency: a command is on ``pins`` in the cycle after a window's offer is taken.
+    Latency: a command is on ``pins`` in the cycle after a queue's offer is taken.
     Throughput: 1 column per cycle from open rows.
     """
 
-    pins: Any
-    phase: Signal
-    precharge_all: Signal
-    refresh: Signal
-    may_close: Signal
-    closed: Signal
+    pins: CommandPort  # The DRAM's command pins.
+    phase: Signal  # The refresher's; it says which commands may still be given.
+    precharge_all: Signal  # The refresher closes all banks.
+    refresh: Signal  # The refresher refreshes them.
+    may_close: Signal  # All banks may be precharged.
+    closed: Signal  # All banks are closed.
 
     def __init__(self, config: Config, reads: RequestQueue, writes: RequestQueue) -> None:
         self.config, self.reads, self.writes = config, reads, writes
@@ -45,103 +52,116 @@ class DramScheduler(wiring.Component):
         banks = [shared(DramBank, self.config.dram) for _ in range(DRAM_BANKS)]
         for n, bank in enumerate(banks):
             m.submodules[f"bank_{n}"] = bank
-        open_, closed, may_close = Signal(DRAM_BANKS), Signal(DRAM_BANKS), Signal(DRAM_BANKS)
-        m.d.comb += [
-            open_.eq(Cat(bank.state == BankState.OPEN for bank in banks)),
-            closed.eq(Cat(bank.state == BankState.CLOSED for bank in banks)),
-            may_close.eq(Cat(bank.may_close for bank in banks)),
-            self.may_close.eq(may_close.all()),
-            self.closed.eq(closed.all()),
-        ]
-        writing = Signal()
+        open_ = wire(m, "open_", Cat(bank.state == BankState.OPEN for bank in banks))
+        closed = wire(m, "closed_banks", Cat(bank.state == BankState.CLOSED for bank in banks))
+        may_close = wire(m, "closable_banks", Cat(bank.may_close for bank in banks))
+        m.d.comb += [self.may_close.eq(may_close.all()), self.closed.eq(closed.all())]
+
+        writing, activate = Signal(), Signal()  # Whose turn it is; a row is being opened.
         self._columns(m, banks, open_, writing)
-        self._rows(m, banks, open_, closed, may_close, writing)
+        activatable = Mux(self._may_activate(m, activate), closed, 0)
+        self._allow_rows(m, open_ & may_close, activatable, closed, writing)
+        self._rows(m, banks, closed, activate)
+        self._take_turns(m, writing)
         return m
 
-    def _columns(self, m: Module, banks: list[DramBank], open_: Value, writing: Signal) -> None:
+    def _columns(self, m: Module, banks: list[DramBank], open_: Value, writing: Value) -> None:
+        """Sends a READ or a WRITE to an open row."""
         t, reads, writes = self.config.dram, self.reads, self.writes
         read, write, place = reads.column.valid, writes.column.valid, Signal(Place)
+
+        # After a change of turn, the data pins must first be clear of the other kind.
         may_read = ~writing & elapsed(m, "write_to_read", (write, t.cwl + 1 + t.wtr))
         may_write = writing & elapsed(m, "read_to_write", (read, t.rtw))
         working = (self.phase == Phase.WORKING) | (self.phase == Phase.ENDING)
         m.d.comb += [
             reads.column_banks.eq(Mux(working & may_read, open_, 0)),
             writes.column_banks.eq(Mux(working & may_write, open_, 0)),
-            reads.column.ready.eq(1),
+            reads.column.ready.eq(1),  # Whatever is offered is allowed, and so is taken.
             writes.column.ready.eq(1),
             place.eq(Mux(writing, writes.column.payload.place, reads.column.payload.place)),
         ]
         for n, bank in enumerate(banks):
             chosen = place.bank == n
             m.d.comb += [bank.read.eq(read & chosen), bank.write.eq(write & chosen)]
-        m.d.sync += self.pins.column_command.eq(ColumnCommand.NONE)
+
+        pins = self.pins
+        m.d.sync += pins.column_command.eq(ColumnCommand.NONE)
         for command, chosen in [(ColumnCommand.READ, read), (ColumnCommand.WRITE, write)]:
             with m.If(chosen):
-                m.d.sync += self.pins.column_command.eq(command)
-                m.d.sync += [
-                    self.pins.column_bank.eq(place.bank),
-                    self.pins.column.eq(place.column),
-                ]
+                m.d.sync += pins.column_command.eq(command)
+                m.d.sync += [pins.column_bank.eq(place.bank), pins.column.eq(place.column)]
+        m.d.sync += Assert(~(read & write), "a read and a write want the data pins at once")
 
-        # A turn ends when its kind runs out, or has kept the other waiting for long enough.
-        depth = reads.depth
-        quota = Mux(writing, depth, 2 * depth) if self.config.dram_batch_writes else 1
-        served = Signal(range(2 * depth + 2))
-        own = Mux(writing, writes.waiting, reads.waiting).any()
-        other = Mux(writing, reads.waiting, writes.waiting).any()
-        with m.If(other & (~own | (served + (read | write) >= quota))):
-            m.d.sync += [writing.eq(~writing), served.eq(0)]
-        with m.Elif(other):
-            m.d.sync += served.eq(served + (read | write))
-
-    def _rows(
-        self,
-        m: Module,
-        banks: list[DramBank],
-        open_: Value,
-        closed: Value,
-        may_close: Value,
-        writing: Value,
+    def _allow_rows(
+        self, m: Module, closable: Value, activatable: Value, closed: Value, writing: Value
     ) -> None:
+        """Tells each queue in which banks it may ask for a row command."""
         reads, writes = self.reads, self.writes
-        activate, precharge, place = Signal(), Signal(), Signal(Place)
-        may_activate = self._may_activate(m, activate)
-        for window, turn, other in [(reads, ~writing, writes), (writes, writing, reads)]:
-            wrong_row = open_ & may_close & ~window.hits
-            candidates = wrong_row | Mux(may_activate, closed, 0)
-            # Out of turn, a window gets the banks that the other has done with, once that has
+        for queue, has_turn, other in [(reads, ~writing, writes), (writes, writing, reads)]:
+            # An open-page policy: a row is only closed when none of these requests hits it.
+            candidates = closable & ~queue.hits | activatable
+
+            # Out of turn, a queue gets the banks that the other has done with, once that has
             # no row left to open.
             other_is_set = ~(other.waiting & ~(other.hits & ~closed)).any()
-            allowed = Mux(turn, -1, Mux(other_is_set & self.config.dram_reorder, ~other.waiting, 0))
-            m.d.comb += window.row_banks.eq(
-                Mux(self.phase == Phase.WORKING, candidates & allowed, 0)
-            )
-            with m.If(window.row.valid):
-                m.d.comb += place.eq(window.row.payload)
-            m.d.comb += [
-                window.opened.valid.eq(self.pins.row_command == RowCommand.ACTIVATE),
-                window.opened.payload.bank.eq(self.pins.row_bank),
-                window.opened.payload.row.eq(self.pins.row),
+            left_over = Mux(other_is_set & self.config.dram_reorder, ~other.waiting, 0)
+            allowed = candidates & Mux(has_turn, -1, left_over)
+            m.d.comb += queue.row_banks.eq(Mux(self.phase == Phase.WORKING, allowed, 0))
+
+    def _rows(self, m: Module, banks: list[DramBank], closed: Value, activate: Signal) -> None:
+        """Sends the row command that a queue asks for, or that of the refresher."""
+        reads, writes, pins = self.reads, self.writes, self.pins
+        precharge, place = Signal(), Signal(Place)
+        for queue in (reads, writes):
+            with m.If(queue.row.valid):
+                m.d.comb += place.eq(queue.row.payload)
+            m.d.comb += [  # Both queues hear of each ACTIVATE, to find their new row hits.
+                queue.opened.valid.eq(pins.row_command == RowCommand.ACTIVATE),
+                queue.opened.payload.bank.eq(pins.row_bank),
+                queue.opened.payload.row.eq(pins.row),
             ]
+
+        # A closed bank is activated. An open one holds the wrong row, and is precharged first.
         with m.If(reads.row.valid | writes.row.valid):
             m.d.comb += [activate.eq(closed.bit_select(place.bank, 1)), precharge.eq(~activate)]
-            m.d.sync += [self.pins.row_bank.eq(place.bank), self.pins.row.eq(place.row)]
+            m.d.sync += [pins.row_bank.eq(place.bank), pins.row.eq(place.row)]
         for n, bank in enumerate(banks):
             m.d.comb += bank.activate.eq(activate & (place.bank == n))
             m.d.comb += bank.precharge.eq(precharge & (place.bank == n) | self.precharge_all)
 
-        m.d.sync += self.pins.row_command.eq(RowCommand.NONE)
-        for command, chosen in [
-            (RowCommand.ACTIVATE, activate),
-            (RowCommand.PRECHARGE, precharge),
-            (RowCommand.PRECHARGE_ALL, self.precharge_all),
-            (RowCommand.REFRESH, self.refresh),
-        ]:
+        commands = {
+            RowCommand.ACTIVATE: activate,
+            RowCommand.PRECHARGE: precharge,
+            RowCommand.PRECHARGE_ALL: self.precharge_all,
+            RowCommand.REFRESH: self.refresh,
+        }
+        m.d.sync += pins.row_command.eq(RowCommand.NONE)
+        for command, chosen in commands.items():
             with m.If(chosen):
-                m.d.sync += self.pins.row_command.eq(command)
+                m.d.sync += pins.row_command.eq(command)
+        m.d.sync += [
+            Assert(~(reads.row.valid & writes.row.valid), "both queues want the row pins"),
+            Assert(at_most_one(Cat(commands.values())), "two row commands fall in one cycle"),
+            Assert(implies(self.refresh, self.closed), "a refresh finds a bank open"),
+        ]
+
+    def _take_turns(self, m: Module, writing: Signal) -> None:
+        """A turn ends when its kind runs out, or has kept the other waiting for long enough."""
+        reads, writes, depth = self.reads, self.writes, self.reads.depth
+        quota = Mux(writing, depth, 2 * depth) if self.config.dram_batch_writes else 1
+        served = Signal(range(2 * depth + 2))  # In this turn, while the other kind has waited.
+        serving = reads.column.valid | writes.column.valid
+        own = Mux(writing, writes.waiting, reads.waiting).any()
+        other = Mux(writing, reads.waiting, writes.waiting).any()
+        with m.If(other & (~own | (served + serving >= quota))):
+            m.d.sync += [writing.eq(~writing), served.eq(0)]
+        with m.Elif(other):
+            m.d.sync += served.eq(served + serving)
 
     def _may_activate(self, m: Module, activate: Value) -> Value:
         """Opening a row draws much current, so only four may be opened within tFAW."""
+        # Four timers are used in turn, so the next one was started four ACTIVATEs ago.
         t, turn = self.config.dram, Signal(range(_ACTIVATES_PER_FAW))
         m.d.sync += turn.eq(turn + activate)
         credits = Cat(

@@ -4,17 +4,16 @@ All warps of a kernel run the same few lines, so a direct-mapped cache with one 
 enough. A miss fetches several lines at once, since code is mostly read straight through.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Assert, Cat, Module, Signal
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import LINE_BYTES
 from warploom.arch.registers import CODE_BLOCK_BYTES
-from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_WORDS, Bus, BusOp, Line
+from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_WORDS, Bus, BusOp, BusPort, Line
 from warploom.hw.parts.bits import one_hot
+from warploom.hw.parts.invariants import implies
 
 BLOCK_LINES = CODE_BLOCK_BYTES // LINE_BYTES
 
@@ -26,14 +25,14 @@ class InstructionCache(wiring.Component):
     was not ``filling`` at the time, ``starts_fill`` pulses then, and ``filling`` rises after it.
     """
 
-    read: Signal
+    read: Signal  # Looks up `address`.
     address: Signal  # In bytes from the start of DRAM.
-    hit: Signal
-    word: Signal
-    starts_fill: Signal
-    filling: Signal
-    invalidate: Signal
-    bus: Any
+    hit: Signal  # The word that was asked for is here.
+    word: Signal  # That word.
+    starts_fill: Signal  # It is not, and its block is now sent for.
+    filling: Signal  # A block is on its way.
+    invalidate: Signal  # Drops every block.
+    bus: BusPort  # Global memory.
 
     def __init__(self, size_bytes: int) -> None:
         self.sets = size_bytes // CODE_BLOCK_BYTES
@@ -51,6 +50,7 @@ class InstructionCache(wiring.Component):
         m.submodules.lines = lines
         tag, line, valid = tags.read_port(), lines.read_port(), Signal(self.sets)
 
+        # Look-up: the tag and the line are read at once, and compared in the next cycle.
         wanted, asked = parts(self.address), Signal(parts)
         present, may_fill = Signal(), Signal()
         m.d.comb += [tag.addr.eq(wanted.set), line.addr.eq(Cat(wanted.line, wanted.set))]
@@ -66,6 +66,7 @@ class InstructionCache(wiring.Component):
             self.starts_fill.eq(may_fill & ~self.hit & ~self.filling),
         ]
 
+        # Fill: the lines of the block are requested one a cycle, and come back in order.
         block = Signal(parts)
         requested, received = Signal(range(BLOCK_LINES + 1)), Signal(range(BLOCK_LINES))
         request, response = self.bus.request, self.bus.response
@@ -93,4 +94,10 @@ class InstructionCache(wiring.Component):
                 m.d.sync += [self.filling.eq(0), valid.eq(valid | one_hot(block.set, self.sets))]
         with m.If(self.invalidate):
             m.d.sync += valid.eq(0)
+        m.d.sync += [
+            Assert(implies(response.valid, self.filling), "a line of code arrives unasked"),
+            Assert(
+                implies(response.valid, received < requested), "a line of code arrives too soon"
+            ),
+        ]
         return m

@@ -5,19 +5,18 @@ do not each travel to the L2. Nothing keeps it coherent with other cores. Instea
 straight on, accesses that must see other cores' writes go past it, and a fence empties it.
 """
 
-from typing import Any
-
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Assert, Module, Mux, Signal
 from amaranth.lib import data, enum, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES, Config
-from warploom.hw.memory.bus import Bus, BusOp, Line, Request
+from warploom.hw.memory.bus import Bus, BusOp, BusPort, Line, Request
 from warploom.hw.memory.data_array import ALL_BYTES, DataArray
 from warploom.hw.memory.tag_array import TagArray
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.queue import Queue
 
-Events = data.StructLayout({"l1_hits": 1, "l1_misses": 1})
+L1Events = data.StructLayout({"l1_hits": 1, "l1_misses": 1})
 
 _WAITING_WRITES = 8
 
@@ -27,7 +26,7 @@ class Action(enum.Enum, shape=2):
 
     HIT = 0  # Answer with the stored line.
     FILL = 1  # Answer with the line from memory, and store it.
-    PASS = 2  # Answer with the line from memory.
+    FORWARD = 2  # Answer with the line from memory.
     UPDATE = 3  # Store the bytes of a write.
 
 
@@ -37,25 +36,24 @@ class L1Cache(wiring.Component):
     Latency: 3 cycles for a hit; anything else is handed on after 1, and answered as memory answers.
     Throughput: 1 request per cycle, with ``config.loads_in_flight`` reads waiting.
     ``invalidate`` may pulse at any time: no read accepted from then on is given an earlier line.
-    ``idle`` is high when no request is still to be handed on.
     """
 
-    core: Any
-    memory: Any
-    invalidate: Signal
-    idle: Signal
-    events: Any
+    core: BusPort  # From the coalescer.
+    memory: BusPort  # To the arbiter.
+    invalidate: Signal  # Drops every line.
+    idle: Signal  # No request is still to be handed on.
+    events: data.View  # What to add to the counters in this cycle.
 
     def __init__(self, config: Config) -> None:
         self.lines, self.in_flight = config.l1_bytes // LINE_BYTES, config.loads_in_flight
-        status = {"invalidate": In(1), "idle": Out(1), "events": Out(Events)}
+        status = {"invalidate": In(1), "idle": Out(1), "events": Out(L1Events)}
         super().__init__({"core": In(Bus), "memory": Out(Bus), **status})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         if self.lines == 0:
             fence = self.core.request.payload.op == BusOp.FENCE
-            wiring.connect(m, wiring.flipped(self.core), wiring.flipped(self.memory))
+            connect(m, flipped(self.core), flipped(self.memory))
             m.d.comb += self.idle.eq(1)
             with m.If(fence):
                 m.d.comb += [self.memory.request.valid.eq(0), self.core.request.ready.eq(1)]
@@ -83,6 +81,7 @@ class L1Cache(wiring.Component):
             with m.If(incoming.valid):
                 m.d.sync += request.eq(incoming.payload)
 
+        # Whether the access joins the miss queue, and whether it goes on to the L2.
         queued, sent, action = Signal(), Signal(), array.put.payload.action
         with m.Switch(request.op):
             with m.Case(BusOp.READ):
@@ -96,7 +95,12 @@ class L1Cache(wiring.Component):
                 m.d.comb += [action.eq(Action.UPDATE), tags.remove.eq(done & ~queued)]
                 m.d.comb += writes.put.valid.eq(done & queued)
             with m.Case(BusOp.ATOMIC):
-                m.d.comb += [queued.eq(1), sent.eq(1), action.eq(Action.PASS), tags.remove.eq(done)]
+                m.d.comb += [
+                    queued.eq(1),
+                    sent.eq(1),
+                    action.eq(Action.FORWARD),
+                    tags.remove.eq(done),
+                ]
         room = ~queued | array.put.ready
         m.d.comb += [
             onward.valid.eq(valid & sent & room),
@@ -121,10 +125,17 @@ class L1Cache(wiring.Component):
         with m.If(head.valid), m.Switch(action):
             with m.Case(Action.HIT):
                 m.d.comb += [answer.valid.eq(1), head.ready.eq(answer.ready)]
-            with m.Case(Action.FILL, Action.PASS):
+            with m.Case(Action.FILL, Action.FORWARD):
                 m.d.comb += [answer.valid.eq(arriving.valid), arriving.ready.eq(answer.ready)]
                 m.d.comb += head.ready.eq(arriving.valid & answer.ready)
                 m.d.comb += array.strobes.eq(Mux(action == Action.FILL, ALL_BYTES, 0))
             with m.Case(Action.UPDATE):
                 m.d.comb += [head.ready.eq(1), writes.get.ready.eq(1)]
                 m.d.comb += array.strobes.eq(writes.get.payload.strobes)
+        m.d.sync += [
+            Assert(implies(arriving.valid, ~array.empty), "a line arrives that no miss waits for"),
+            Assert(
+                implies(head.valid & (action == Action.UPDATE), writes.get.valid),
+                "a write has lost its data",
+            ),
+        ]

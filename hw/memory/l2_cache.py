@@ -6,23 +6,22 @@ and emptying the cache takes one cycle. A GPU without an L2 has this block with 
 an atomic needs somewhere to hold its line.
 """
 
-from typing import Any
-
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES
 from warploom.arch.operations import AtomicOp
 from warploom.hw.memory.atomics import AtomicAlu
-from warploom.hw.memory.axi import Axi4
+from warploom.hw.memory.axi import Axi4, Axi4Port
 from warploom.hw.memory.axi_master import AxiMaster, Write
 from warploom.hw.memory.bus import LINE_WORDS, BusOp, Line, Request
 from warploom.hw.memory.data_array import ALL_BYTES, DataArray
 from warploom.hw.memory.tag_array import TagArray
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.queue import Queue
 
-Events = data.StructLayout({"l2_hits": 1, "l2_misses": 1})
+L2Events = data.StructLayout({"l2_hits": 1, "l2_misses": 1})
 
 
 def requests_from(clients: int) -> stream.Signature:
@@ -41,22 +40,26 @@ class L2Cache(wiring.Component):
     Reads, and writes of whole lines, allocate unless they are ``streaming``.
 
     Latency: 3 cycles for a hit with no miss ahead of it.
-    Throughput: 1 request per cycle, atomics on one word included, with ``window`` writes and twice
-    as many requests waiting. A float addition takes 2 cycles.
+    Throughput: 1 request per cycle, atomics on one word included, with ``outstanding`` writes and
+    twice as many requests waiting. A float addition takes 2 cycles.
     ``invalidate`` acts at once. ``idle`` is high when all is answered and has reached DRAM.
     """
 
-    request: stream.Interface
-    response: stream.Interface
-    axi: Any
-    invalidate: Signal
-    idle: Signal
-    events: Any
+    request: stream.Interface  # From the arbiter.
+    response: stream.Interface  # To the arbiter, in order.
+    axi: Axi4Port  # To the DRAM controller.
+    invalidate: Signal  # Drops every line.
+    idle: Signal  # All is answered, and has reached DRAM.
+    events: data.View  # What to add to the counters in this cycle.
 
-    def __init__(self, size: int, window: int, clients: int) -> None:
-        self.lines, self.window, self.clients = max(1, size // LINE_BYTES), window, clients
+    def __init__(self, size: int, outstanding: int, clients: int) -> None:
+        self.lines, self.outstanding, self.clients = (
+            max(1, size // LINE_BYTES),
+            outstanding,
+            clients,
+        )
         streams = {"request": In(requests_from(clients)), "response": Out(responses_to(clients))}
-        status = {"invalidate": In(1), "idle": Out(1), "events": Out(Events)}
+        status = {"invalidate": In(1), "idle": Out(1), "events": Out(L2Events)}
         super().__init__({**streams, "axi": Out(Axi4), **status})
 
     def elaborate(self, platform: object) -> Module:
@@ -73,10 +76,10 @@ class L2Cache(wiring.Component):
             }
         )
         m.submodules.tags = tags = TagArray(self.lines)
-        m.submodules.array = array = DataArray(access, 2 * self.window, self.lines)
-        m.submodules.operands = operands = Queue(Write, self.window)
-        m.submodules.master = master = AxiMaster(self.window)
-        wiring.connect(m, master.axi, wiring.flipped(self.axi))
+        m.submodules.array = array = DataArray(access, 2 * self.outstanding, self.lines)
+        m.submodules.operands = operands = Queue(Write, self.outstanding)
+        m.submodules.master = master = AxiMaster(self.outstanding)
+        connect(m, master.axi, flipped(self.axi))
         self._look_up(m, tags, array, operands, master)
         self._finish(m, array, operands, master)
         return m
@@ -92,6 +95,7 @@ class L2Cache(wiring.Component):
                 m.d.sync += request.eq(incoming.payload.request)
                 m.d.sync += access.client.eq(incoming.payload.client)
 
+        # An atomic both reads and writes. An access goes on once all that it needs has room.
         reads, writes = request.op != BusOp.WRITE, request.op != BusOp.READ
         room = array.put.ready & (~writes | master.reserve.ready)
         m.d.comb += [
@@ -125,6 +129,7 @@ class L2Cache(wiring.Component):
     def _finish(self, m: Module, array: DataArray, operands: Queue, master: AxiMaster) -> None:
         head, access, given = array.head, array.head.payload, operands.get.payload
         reads, writes = access.op != BusOp.WRITE, access.op != BusOp.READ
+        # The oldest access finishes when its line is here, and its answer and write can leave.
         arrived, settled = head.valid & (~access.fills | master.fill.valid), Signal()
         adds_floats = (access.op == BusOp.ATOMIC) & (access.atomic == AtomicOp.FADD)
         has_line = arrived & (settled | ~adds_floats)
@@ -142,6 +147,7 @@ class L2Cache(wiring.Component):
             operands.get.ready.eq(head.ready & writes),
         ]
 
+        # An atomic changes one word of the line, or one aligned pair of words.
         m.submodules.alu = alu = AtomicAlu()
         pair, odd = line.as_value().word_select(access.word[1:], 64), access.word[0]
         m.d.comb += [
@@ -168,3 +174,9 @@ class L2Cache(wiring.Component):
         with m.Else():
             kept = access.fills & access.cached
             m.d.comb += [array.update.eq(line), array.strobes.eq(Mux(kept, ALL_BYTES, 0))]
+        m.d.sync += [
+            Assert(implies(head.valid & writes, operands.get.valid), "a write has lost its data"),
+            Assert(
+                implies(master.fill.valid, ~array.empty), "a line arrives that no miss waits for"
+            ),
+        ]

@@ -3,21 +3,21 @@
 clients --> arbiter --> L2, atomics --AXI4-->
 """
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
-from amaranth.lib import stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import Config
+from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
 from warploom.hw.memory.arbiter import Arbiter
-from warploom.hw.memory.axi import Axi4
-from warploom.hw.memory.bus import Bus
-from warploom.hw.memory.l2_cache import Events, L2Cache
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.memory.axi import Axi4, Axi4Port
+from warploom.hw.memory.bus import Bus, BusPort
+from warploom.hw.memory.l2_cache import L2Cache, L2Events
+from warploom.hw.parts.bits import one_hot
+from warploom.hw.parts.clock_gate import sleeps_when_idle
 
 
-def window_lines(config: Config) -> int:
+def outstanding_lines(config: Config) -> int:
     """How many reads, and how many writes, may be on their way to DRAM."""
     wanted = config.cores * config.loads_in_flight
     return 32 if wanted <= 32 else 64 if wanted <= 64 else 128
@@ -29,36 +29,36 @@ class MemorySystem(wiring.Component):
     Latency: 5 cycles for a hit in the L2.
     Throughput: 1 request per cycle.
     ``invalidate`` is a pulse, and has emptied the L2 in the next cycle. ``idle`` is high when every
-    accepted write has reached DRAM and every response has been taken. For ``ordered`` see Arbiter.
+    accepted write has reached DRAM and every response has been taken.
     """
 
-    clients: list[Any]
-    axi: Any
-    invalidate: Signal
-    idle: Signal
-    events: Any
-    ordered: stream.Interface
+    clients: list[BusPort]  # The caches, copy engines and command queues.
+    axi: Axi4Port  # To the DRAM controller.
+    invalidate: Signal  # Empties the L2.
+    idle: Signal  # All is answered, and has reached DRAM.
+    events: data.View  # What to add to the counters in this cycle.
+    ordered: Signal  # A bit for each client: a traced request of it reaches the ordering point.
 
-    def __init__(self, config: Config, clients: int) -> None:
-        self.config = config
-        ordered = stream.Signature(range(clients), always_ready=True)
-        status = {"idle": Out(1), "events": Out(Events), "ordered": Out(ordered)}
+    def __init__(self, config: Config, clients: int, sizing: Sizing = FULL_SIZE) -> None:
+        self.config, self.sizing = config, sizing
+        status = {"idle": Out(1), "events": Out(L2Events), "ordered": Out(clients)}
         buses = {"clients": In(Bus).array(clients), "axi": Out(Axi4)}
         super().__init__({**buses, "invalidate": In(1), **status})
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        m.submodules.arbiter = arbiter = Arbiter(len(self.clients), self.config.serial)
-        window = 1 if self.config.serial else window_lines(self.config)
-        l2 = L2Cache(self.config.l2_bytes, window, len(self.clients))
-        m.submodules.l2 = gated(l2, l2.request.valid | ~l2.idle | self.invalidate)
+        m, clients, sizing = Module(), len(self.clients), self.sizing
+        arbiter = Arbiter(clients, sizing.merged_requests, sizing.client_responses)
+        m.submodules.arbiter = arbiter
+        outstanding = min(outstanding_lines(self.config), sizing.outstanding_limit)
+        l2 = L2Cache(self.config.l2_bytes, outstanding, clients)
+        m.submodules.l2 = sleeps_when_idle(l2, l2.request.valid | ~l2.idle | self.invalidate)
         for outer, inner in zip(self.clients, arbiter.clients, strict=True):
-            wiring.connect(m, wiring.flipped(outer), inner)
-        wiring.connect(m, arbiter.request, l2.request)
-        wiring.connect(m, l2.response, arbiter.response)
-        wiring.connect(m, l2.axi, wiring.flipped(self.axi))
-        wiring.connect(m, arbiter.ordered, wiring.flipped(self.ordered))
+            connect(m, flipped(outer), inner)
+        connect(m, arbiter.request, l2.request)
+        connect(m, l2.response, arbiter.response)
+        connect(m, l2.axi, flipped(self.axi))
         m.d.comb += [
+            self.ordered.eq(one_hot(arbiter.ordered.payload, clients, arbiter.ordered.valid)),
             l2.invalidate.eq(self.invalidate),
             self.idle.eq(arbiter.idle & l2.idle),
             self.events.eq(l2.events),

@@ -5,46 +5,45 @@ where the tensor core finds its operands. The array needs a row of activations i
 they have a read port to themselves. All other reads take turns on the second one.
 """
 
-from typing import Any
-
 from amaranth.hdl import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
-from warploom.hw.interfaces.commands import lane_port
+from warploom.hw.interfaces.commands import LanePort, lane_port
 from warploom.hw.memory.bank_clients import (
+    VectorPort,
     connect_lanes,
     connect_reader,
     connect_writer,
-    read_window,
-    write_window,
+    vector_reader,
+    vector_writer,
 )
 from warploom.hw.memory.banked_memory import BankedMemory, Geometry
 
 
 class SharedMemory(wiring.Component):
-    """The lanes' port and a window for each engine, of the given numbers of words.
+    """The lanes' port and a vector port for each engine, of the given numbers of words.
 
     Latency: 1 cycle for a read. A write is seen by reads from the next cycle on.
     Throughput: per cycle, a row of activations, one other read, and one write.
     Backpressure: no client waits for more than 2 cycles.
     """
 
-    lanes: Any
-    activations: Any
-    weights: Any
-    copy_in: Any
-    copy_out: Any
+    lanes: LanePort  # Loads, stores and atomics.
+    activations: VectorPort  # The matrix engine reads rows of A.
+    weights: VectorPort  # It reads rows of B.
+    copy_in: VectorPort  # The load engine writes.
+    copy_out: VectorPort  # The store engine reads.
 
     def __init__(self, geometry: Geometry, *, activations: int, weights: int, copy: int) -> None:
         self.geometry = geometry
         super().__init__(
             {
                 "lanes": In(lane_port(geometry.banks)),
-                "activations": In(read_window(activations)),
-                "weights": In(read_window(weights)),
-                "copy_in": In(write_window(copy)),
-                "copy_out": In(read_window(copy)),
+                "activations": In(vector_reader(activations)),
+                "weights": In(vector_reader(weights)),
+                "copy_in": In(vector_writer(copy)),
+                "copy_out": In(vector_reader(copy)),
             }
         )
 

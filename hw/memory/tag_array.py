@@ -7,7 +7,7 @@ the rows of a matrix are often a power of two apart and would otherwise all want
 from functools import reduce
 from operator import xor
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -15,13 +15,14 @@ from amaranth.utils import exact_log2
 from warploom.arch.config import LINE_BYTES, PLACEMENT_PERIOD
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS
 from warploom.hw.parts.bits import encode, one_hot
+from warploom.hw.parts.invariants import at_most_one
 
 WAYS = 4
 HASHED_BITS = exact_log2(PLACEMENT_PERIOD // LINE_BYTES)
 _SETS_PER_WORD = 32
 
 
-def fold(value: Value, width: int) -> Value:
+def xor_hash(value: Value, width: int) -> Value:
     """The XOR of all ``width``-bit pieces of a value."""
     if width == 0:
         return Const(0, 0)
@@ -36,12 +37,12 @@ class TagArray(wiring.Component):
     next lookup sees either. ``clear`` drops every line at once.
     """
 
-    line: Signal
-    hit: Signal
-    slot: Signal
-    insert: Signal
-    remove: Signal
-    clear: Signal
+    line: Signal  # The line to look up.
+    hit: Signal  # It is in the cache.
+    slot: Signal  # Where it is, or would go.
+    insert: Signal  # Puts it there.
+    remove: Signal  # Drops it.
+    clear: Signal  # Drops every line.
 
     def __init__(self, lines: int) -> None:
         self.ways = min(WAYS, lines)
@@ -59,7 +60,7 @@ class TagArray(wiring.Component):
         write = entries.write_port()
         read = entries.read_port(transparent_for=[write])
         tag, index = Signal(tags.elem_shape), Signal(set_bits)
-        m.d.comb += read.addr.eq(fold(self.line[:HASHED_BITS], set_bits))
+        m.d.comb += read.addr.eq(xor_hash(self.line[:HASHED_BITS], set_bits))
         m.d.sync += [tag.eq(self.line[set_bits:]), index.eq(read.addr)]
 
         used = self._used_since_clear(m, index)
@@ -76,6 +77,10 @@ class TagArray(wiring.Component):
             write.data.tags[way].eq(tag),
             write.data.valid.eq(valid & ~matches | one_hot(way, self.ways, self.insert)),
             write.data.oldest.eq(oldest + ~self.hit),
+        ]
+        m.d.sync += [
+            Assert(at_most_one(matches), "a line is in two ways of its set"),
+            Assert(~(self.insert & self.remove), "a line is inserted and removed at once"),
         ]
         return m
 

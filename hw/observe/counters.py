@@ -1,7 +1,5 @@
 """The performance counters. ``arch.counters`` defines each one."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -17,15 +15,15 @@ class Counters(wiring.Component):
     ``selected`` combinationally.
     """
 
-    events: Any
-    busy: Signal
+    events: data.View  # What each source adds in this cycle.
+    busy: Signal  # The GPU has work.
     clock: Signal  # Cycles since the first busy one.
-    selected: Signal
-    count: Signal
+    selected: Signal  # The number of a counter.
+    count: Signal  # Its value.
 
     def __init__(self, sources: dict[str, data.StructLayout]) -> None:
         self.sources = sources
-        events = wiring.Signature({name: Out(layout) for name, layout in sources.items()})
+        events = data.StructLayout(dict(sources))
         inputs = {"events": In(events), "busy": In(1), "selected": In(range(len(COUNTERS)))}
         super().__init__(inputs | {"clock": Out(COUNTER_BITS), "count": Out(COUNTER_BITS)})
 
@@ -35,7 +33,7 @@ class Counters(wiring.Component):
         steps = {name: [] for name in counts}
         for source, layout in self.sources.items():
             for name, _ in layout:
-                steps[name].append(getattr(self.events, source)[name])
+                steps[name].append(self.events[source][name])
         steps["busy_cycles"].append(1)
 
         with m.If(self.busy | self.clock.any()):

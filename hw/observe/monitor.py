@@ -1,55 +1,39 @@
 """What a core shows of itself: trace records, and where each warp stands."""
 
-from typing import Any
-
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Module, Mux, Signal, ValueLike
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch import trace
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.operations import Engine
-from warploom.arch.records import Record
 from warploom.arch.registers import PLACE, WarpState
-from warploom.hw.core.issue.issue import warp_states
-from warploom.hw.core.simt.thread_states import Probe
-from warploom.hw.core.simt.warp_slots import Lookup, Start
 from warploom.hw.interfaces.blocks import Block
-from warploom.hw.interfaces.commands import WARP_BITS
-from warploom.hw.interfaces.pipeline import Buffered, result
-from warploom.hw.parts.clock_gate import gated
-from warploom.hw.parts.records import flow, layout_of
-
-#: The WARP registers, each field named after its register.
-WarpReport = data.StructLayout(
-    {
-        **dict.fromkeys(["pc", "active", "live", "thread_pc", "arguments", "block_x"], 32),
-        **{"block_y": 16, "block_z": 16, "index": 8, "state": WarpState},
-    }
-)
-
-
-def trace_port(records: dict[str, Record]) -> wiring.Signature:
-    """A channel for each record."""
-    return wiring.Signature({n: Out(flow(layout_of(record))) for n, record in records.items()})
+from warploom.hw.interfaces.observation import Probe, ProbePort, TracePort, WarpReport, trace_port
+from warploom.hw.interfaces.pipeline import WARP_BITS, Buffered, result
+from warploom.hw.interfaces.warps import Lookup, LookupPort, Start, warp_states
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.ports import flow
+from warploom.hw.parts.records import layout_of
 
 
 class Monitor(wiring.Component):
     """Watches a core, and changes nothing in it. The outputs are combinational."""
 
-    started: stream.Interface
-    block: data.View  # Of the warp that starts.
-    issued: stream.Interface
-    writes: list[stream.Interface]
-    ordered: Signal
-    done: list[stream.Interface]
-    trace: Any
-    selected: data.View
-    states: data.View
-    lookup: Any
-    probe: Any
-    report: data.View
-    blamed: Signal
+    started: stream.Interface  # A warp starts.
+    block: data.View  # The block of that warp.
+    issued: stream.Interface  # An instruction issues.
+    fast_write: stream.Interface  # The fast port of the register file is written.
+    slow_write: stream.Interface  # The slow port is.
+    ordered: Signal  # A traced request reaches the ordering point.
+    done: list[stream.Interface]  # For each Engine: a command of this warp has finished.
+    trace: TracePort  # The same events, as records; it lacks `sample` and `command`.
+    selected: data.View  # The warp and thread that the host has asked for.
+    states: data.View  # Which warps are resident, live and held.
+    lookup: LookupPort  # Finds the selected warp's block.
+    probe: ProbePort  # Finds its threads.
+    report: data.View  # Where the selected warp stands.
+    blamed: Signal  # The warp that this cycle is blamed on.
     blamed_pc: Signal  # What that warp issued last; 0 if nothing.
 
     def __init__(self, warps: int, lanes: int) -> None:
@@ -59,7 +43,8 @@ class Monitor(wiring.Component):
                 "started": In(flow(Start)),
                 "block": In(Block),
                 "issued": In(flow(Buffered)),
-                "writes": In(flow(result(lanes))).array(2),
+                "fast_write": In(flow(result(lanes))),
+                "slow_write": In(flow(result(lanes))),
                 "ordered": In(1),
                 "done": In(flow(WARP_BITS)).array(len(Engine)),
                 "trace": Out(trace_port(trace.channels(lanes))),
@@ -80,7 +65,7 @@ class Monitor(wiring.Component):
         return m
 
     def _trace(self, m: Module) -> None:
-        def record(channel: str, valid: object, **fields: object) -> None:
+        def record(channel: str, valid: ValueLike, **fields: ValueLike) -> None:
             port = getattr(self.trace, channel)
             m.d.comb += [port.valid.eq(valid), *(port.payload[n].eq(v) for n, v in fields.items())]
 
@@ -93,7 +78,7 @@ class Monitor(wiring.Component):
         record(
             "issue", self.issued.valid & ~issued.synthetic, mask=issued.instruction.threads, **what
         )
-        for channel, write in zip(["fast_write", "slow_write"], self.writes, strict=True):
+        for channel, write in [("fast_write", self.fast_write), ("slow_write", self.slow_write)]:
             fields = {n: write.payload[n] for n in ["values", "mask", "warp", "register", "beat"]}
             record(channel, write.valid & fields["register"].any() & fields["mask"].any(), **fields)
         record("ordered", self.ordered)
@@ -108,7 +93,7 @@ class Monitor(wiring.Component):
         latest = data.StructLayout({"pc": 32, "threads": WARP_SIZE})
         table = memory.Memory(shape=latest, depth=self.warps, init=[])
         write, read = table.write_port(), table.read_port(domain="comb")
-        m.submodules.latest = gated(table, write.en)
+        m.submodules.latest = sleeps_when_idle(table, write.en)
         issued, has_issued = self.issued.payload.instruction, Signal(self.warps)
         m.d.comb += [write.en.eq(self.issued.valid), write.addr.eq(issued.warp), read.addr.eq(warp)]
         m.d.comb += [write.data.pc.eq(issued.pc), write.data.threads.eq(issued.threads)]

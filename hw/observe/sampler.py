@@ -10,12 +10,13 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch import trace
 from warploom.arch.operations import Engine
-from warploom.hw.core.issue.issue import Slot
-from warploom.hw.core.load_store.access import Pass
-from warploom.hw.interfaces.commands import WARP_BITS, CopyCommand, MmaCommand
-from warploom.hw.interfaces.pipeline import Release
+from warploom.hw.interfaces.commands import CopyCommand, MmaCommand
+from warploom.hw.interfaces.observation import RowAccess
+from warploom.hw.interfaces.pipeline import WARP_BITS, Release, Releases, ReleasesPort
+from warploom.hw.observe.stalls import Slot
 from warploom.hw.parts.bits import encode
-from warploom.hw.parts.records import flow, layout_of
+from warploom.hw.parts.ports import flow
+from warploom.hw.parts.records import layout_of
 
 #: What to add to the counters of these names in this cycle.
 CoreEvents = data.StructLayout(
@@ -31,18 +32,19 @@ CoreEvents = data.StructLayout(
 class Sampler(wiring.Component):
     """Packs the SAMPLE and COMMAND records of ``arch.trace``, combinationally."""
 
-    events: data.View
-    warp: Signal  # That issues, or that the stall is blamed on.
-    next_pc: Signal  # Of that warp, as is `last_pc`.
-    last_pc: Signal
-    far: data.View
-    near: data.View
-    releases: list[stream.Interface]
-    mma: stream.Interface
-    copies: list[stream.Interface]
-    command_pc: Signal
-    sample: data.View
-    command: stream.Interface
+    events: data.View  # What the core does in this cycle.
+    warp: Signal  # The warp that issues, or that the stall is blamed on.
+    next_pc: Signal  # The instruction that it has yet to issue.
+    last_pc: Signal  # The one that it issued last.
+    global_row: data.View  # Whom the request to global memory serves.
+    bank_row: data.View  # Whom the access to the banks serves.
+    releases: ReleasesPort  # The registers that are complete.
+    mma: stream.Interface  # The matrix engine takes a command.
+    copy_in: stream.Interface  # The load engine does.
+    copy_out: stream.Interface  # The store engine does.
+    command_pc: Signal  # The instruction that gave that command.
+    sample: data.View  # The SAMPLE record.
+    command: stream.Interface  # The COMMAND record.
 
     def __init__(self) -> None:
         super().__init__(
@@ -50,10 +52,11 @@ class Sampler(wiring.Component):
                 "events": In(CoreEvents),
                 "warp": In(WARP_BITS),
                 **dict.fromkeys(["next_pc", "last_pc", "command_pc"], In(32)),
-                **dict.fromkeys(["far", "near"], In(Pass)),
-                "releases": In(flow(Release)).array(2),
+                **dict.fromkeys(["global_row", "bank_row"], In(RowAccess)),
+                "releases": In(Releases),
                 "mma": In(flow(MmaCommand)),
-                "copies": In(flow(CopyCommand)).array(2),
+                "copy_in": In(flow(CopyCommand)),
+                "copy_out": In(flow(CopyCommand)),
                 "sample": Out(layout_of(trace.SAMPLE)),
                 "command": Out(flow(layout_of(trace.COMMAND))),
             }
@@ -70,12 +73,12 @@ class Sampler(wiring.Component):
             m.d.comb += sample.pc.eq(Mux(behind.any(), self.last_pc, self.next_pc))
             m.d.comb += sample.warp.eq(self.warp)
         for path, seen, counter in [
-            ("far", self.far, "global_requests"),
-            ("near", self.near, "shared_accesses"),
+            ("far", self.global_row, "global_requests"),
+            ("near", self.bank_row, "shared_accesses"),
         ]:
             with m.If(events[counter]):
-                m.d.comb += [sample[f"{path}_{name}"].eq(seen[name]) for name, _ in Pass]
-        for name, release in zip(["fast", "slow"], self.releases, strict=True):
+                m.d.comb += [sample[f"{path}_{name}"].eq(seen[name]) for name, _ in RowAccess]
+        for name, release in [("fast", self.releases.fast), ("slow", self.releases.slow)]:
             with m.If(release.valid):
                 m.d.comb += [
                     sample[f"{name}_{field}"].eq(release.payload[field]) for field, _ in Release
@@ -83,7 +86,8 @@ class Sampler(wiring.Component):
 
         shapes = [
             (self.mma, ["m", "n", "k"]),
-            *((copy, ["rows", "row_bytes"]) for copy in self.copies),
+            (self.copy_in, ["rows", "row_bytes"]),
+            (self.copy_out, ["rows", "row_bytes"]),
         ]
         for engine, (port, sides) in zip(Engine, shapes, strict=True):
             with m.If(port.valid):

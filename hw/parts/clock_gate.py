@@ -1,12 +1,14 @@
-"""Stop the clock of a block that has nothing to do.
+"""Stopping a block's clock, for one of two reasons.
 
-Most of a GPU is idle at any moment: the tensor core during a copy, the divider during a GEMM.
-A chip saves power by not clocking those parts, and a simulator saves time in the same way, since
-it only recomputes logic whose registers were clocked.
+``sleeps_when_idle`` is clock gating. Most of a GPU is idle at any moment: the tensor core during a
+copy, the divider during a GEMM. A chip saves power by not clocking those parts, and a simulator
+saves time in the same way, since it only recomputes logic whose registers were clocked.
+
+``stalls_unless`` is flow control. It freezes a pipeline that has work, but nowhere to put it.
 """
 
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from amaranth.hdl import (
     ClockDomain,
@@ -17,6 +19,7 @@ from amaranth.hdl import (
     Fragment,
     Instance,
     ResetSignal,
+    Signal,
     Value,
     ValueLike,
 )
@@ -36,6 +39,10 @@ module {GATE_MODULE} (input wire clk, input wire enable, output wire gated);
   assign gated = clk & held;
 endmodule
 """
+
+
+class _Sleeper(Protocol):
+    active: Signal
 
 
 def _depth(platform: object) -> int:
@@ -86,10 +93,24 @@ class _Gated(Elaboratable):
 def gated(block: Block, enable: ValueLike) -> Block:
     """``block``, with its ``sync`` domain ticking only in cycles with ``enable`` or reset high.
 
-    This covers its memories and all its children. In simulation the clock really stops; in
+    Blocks use it as `sleeps_when_idle` or `stalls_unless`, which say why the clock stops.
+    It covers its memories and all its children. In simulation the clock really stops; in
     exported Verilog ``enable`` becomes the enable of every register.
     """
     return cast(Block, _Gated(block, enable))
+
+
+def sleeps_when_idle(block: Block, active: ValueLike | None = None) -> Block:
+    """``block``, clocked only while it has work: while ``active``, by default its own, is high.
+
+    With its clock left running, the block would compute the same results in the same cycles.
+    """
+    return gated(block, cast(_Sleeper, block).active if active is None else active)
+
+
+def stalls_unless(block: Block, advance: ValueLike) -> Block:
+    """``block``, holding all of its state in each cycle in which ``advance`` is low."""
+    return gated(block, advance)
 
 
 class _Resettable(_Gated):

@@ -1,4 +1,4 @@
-"""Serving many lanes with few: one part of them in each pass."""
+"""Serving many threads with few lanes: a *pass* takes as many of them as there are lanes."""
 
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
@@ -14,11 +14,11 @@ class Passes(wiring.Component):
     part, or after the last one back to the first.
     """
 
-    mask: Signal
-    step: Signal
-    index: Signal
-    part: Signal
-    last: Signal
+    mask: Signal  # The active threads.
+    step: Signal  # This pass is over.
+    index: Signal  # The number of this pass.
+    part: Signal  # The active threads in it.
+    last: Signal  # No later pass has any.
 
     def __init__(self, lanes: int, width: int) -> None:
         self.count, self.width = lanes // width, width

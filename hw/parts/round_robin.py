@@ -14,11 +14,11 @@ class RoundRobin(wiring.Component):
     on in a cycle with ``served`` high.
     """
 
-    requests: Signal
-    served: Signal
-    valid: Signal
-    grant: Signal
-    index: Signal
+    requests: Signal  # A bit for each requester.
+    served: Signal  # The grant is used, and the turn moves on.
+    valid: Signal  # Someone is asking.
+    grant: Signal  # Whose turn it is, one-hot.
+    index: Signal  # The same, as a number.
 
     def __init__(self, count: int) -> None:
         super().__init__(

@@ -5,46 +5,45 @@ memory that it shared. So the sums have their own, in sections: while the array 
 the lanes can work on a finished tile in another and the store engine can drain a third.
 """
 
-from typing import Any
-
 from amaranth.hdl import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
-from warploom.hw.interfaces.commands import lane_port
+from warploom.hw.interfaces.commands import LanePort, lane_port
 from warploom.hw.memory.bank_clients import (
+    VectorPort,
     connect_lanes,
     connect_reader,
     connect_writer,
-    read_window,
-    write_window,
+    vector_reader,
+    vector_writer,
 )
 from warploom.hw.memory.banked_memory import BankedMemory, Geometry
 
 
 class AccumulatorMemory(wiring.Component):
-    """The lanes' port and windows for the array and the copy engines, of the given widths.
+    """The lanes' port and vector ports for the array and the copy engines, of the given widths.
 
     Latency: 1 cycle for a read. A write is seen by reads from the next cycle on.
     Throughput: one read and one write per cycle in each section.
     Backpressure: clients in the same section take turns; none waits for more than 2 cycles.
     """
 
-    lanes: Any
-    sums: Any
-    results: Any
-    copy_in: Any
-    copy_out: Any
+    lanes: LanePort  # Loads, stores and atomics.
+    sums: VectorPort  # The matrix engine reads the sums so far.
+    results: VectorPort  # It writes the new ones.
+    copy_in: VectorPort  # The load engine writes.
+    copy_out: VectorPort  # The store engine reads.
 
     def __init__(self, geometry: Geometry, *, columns: int, copy: int) -> None:
         self.geometry = geometry
         super().__init__(
             {
                 "lanes": In(lane_port(geometry.banks)),
-                "sums": In(read_window(columns)),
-                "results": In(write_window(columns)),
-                "copy_in": In(write_window(copy)),
-                "copy_out": In(read_window(copy)),
+                "sums": In(vector_reader(columns)),
+                "results": In(vector_writer(columns)),
+                "copy_in": In(vector_writer(copy)),
+                "copy_out": In(vector_reader(copy)),
             }
         )
 

@@ -47,14 +47,14 @@ class Cell(wiring.Component):
     Throughput: one block of products per cycle.
     """
 
-    activations_in: list[data.View]
-    activations_out: list[data.View]
-    mode_in: data.View
-    mode_out: data.View
-    load_in: data.View
-    load_out: data.View
-    sum_in: Signal
-    sum_out: Signal
+    activations_in: list[data.View]  # Values of A, from the left.
+    activations_out: list[data.View]  # The same, to the right.
+    mode_in: data.View  # Their format, and the set of weights that they meet.
+    mode_out: data.View  # The same, to the right.
+    load_in: data.View  # A new weight, from above.
+    load_out: data.View  # The same, downward, unless it is this cell's.
+    sum_in: Signal  # The partial sum, from above.
+    sum_out: Signal  # With this cell's products added, downward.
 
     def __init__(self, numerics: str, bf16: bool = False) -> None:
         self.numerics, self.products = numerics, PRODUCTS_PER_CELL[numerics]

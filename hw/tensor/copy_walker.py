@@ -7,14 +7,16 @@ A row can start and end anywhere in a line, so its first and last pieces are par
                     ^ ``local`` of the first piece: where its byte 0 would go
 """
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal
+from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import LINE_BYTES
-from warploom.hw.interfaces.commands import WARP_BITS, WORD_ADDRESS_BITS, CopyCommand
+from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS, CopyCommand
+from warploom.hw.interfaces.pipeline import WARP_BITS
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_SHIFT
+from warploom.hw.parts.invariants import implies
 
 
 def piece_bytes(banks: int) -> int:
@@ -47,8 +49,8 @@ class CopyWalker(wiring.Component):
     Throughput: 1 piece per cycle.
     """
 
-    command: stream.Interface
-    pieces: stream.Interface
+    command: stream.Interface  # A tile to copy.
+    pieces: stream.Interface  # Its pieces.
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -94,4 +96,7 @@ class CopyWalker(wiring.Component):
                 ]
             with m.Else():
                 m.d.sync += along.eq(along + size)
+        m.d.sync += Assert(
+            implies(self.command.valid, job.rows.any() & job.row_bytes.any()), "a copy is empty"
+        )
         return m

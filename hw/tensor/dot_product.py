@@ -25,6 +25,7 @@ from warploom.hw.arith.floats import (
 from warploom.hw.arith.rounding import round_to_float
 from warploom.hw.arith.shifters import normalise
 from warploom.hw.parts.bits import tree
+from warploom.hw.parts.choices import look_up
 from warploom.hw.parts.wires import register, wire
 from warploom.hw.tensor.operand import POINT, Operands
 
@@ -94,7 +95,7 @@ def block_sum(
     gpu: str,
 ) -> Value:
     """NVIDIA's numerics, which keep a few fraction bits of each term and cut toward zero."""
-    single, kept, bias = SINGLE(c), FRACTION_BITS[gpu], 2 * operands.bias
+    single, kept, bias = SINGLE(c), look_up(gpu, FRACTION_BITS, "numerics"), 2 * operands.bias
     rebias, spare, bits = bias - SINGLE_BIAS, kept - 2 * POINT, bias.bit_length()
     # Any product of FP16 shifts a subnormal c away, so without BF16 it can pass for normal.
     normal = single.exponent.any() if operands.bf16 else Const(1)

@@ -10,17 +10,16 @@ in order, so a second walker, going over the same tile, knows where each belongs
              > queue > piece walker + responses > shift > local memory
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Const, Module, Mux, Signal
+from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect
 
 from warploom.arch.config import LINE_BYTES
 from warploom.hw.interfaces.commands import CopyCommand, Done
-from warploom.hw.memory.bank_clients import write_window
-from warploom.hw.memory.bus import LINE_WORDS, Bus, BusOp
+from warploom.hw.memory.bank_clients import VectorPort, vector_writer
+from warploom.hw.memory.bus import LINE_WORDS, Bus, BusOp, BusPort
 from warploom.hw.parts.bits import select
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.queue import Queue
 from warploom.hw.tensor.copy_walker import CopyWalker
 
@@ -28,27 +27,27 @@ _COMMANDS_IN_FLIGHT = 8
 
 
 class LoadEngine(wiring.Component):
-    """Runs copies in order, writing ``size`` bytes at a time through windows one word wider.
+    """Runs copies in order, writing ``size`` bytes at a time through ports one word wider.
 
     Latency: that of global memory, and 1 cycle. ``done`` comes with the last write.
     Throughput: 1 request and 1 piece per cycle, also from one command to the next.
-    Backpressure: ``bus.response.ready`` depends combinationally on the windows' ``ready``.
+    Backpressure: ``bus.response.ready`` depends combinationally on the memories' ``ready``.
     """
 
-    commands: stream.Interface
-    bus: Any
-    shared: Any
-    accumulators: Any
-    done: stream.Interface
+    commands: stream.Interface  # Tiles to copy.
+    bus: BusPort  # Reads global memory.
+    shared: VectorPort  # Writes shared memory.
+    accumulators: VectorPort  # Writes accumulator memory.
+    done: stream.Interface  # A command of this warp has finished.
 
     def __init__(self, size: int) -> None:
-        self.size, window = size, Out(write_window(size // 4 + 1))
+        self.size, port = size, Out(vector_writer(size // 4 + 1))
         super().__init__(
             {
                 "commands": In(stream.Signature(CopyCommand)),
                 "bus": Out(Bus),
-                "shared": window,
-                "accumulators": window,
+                "shared": port,
+                "accumulators": port,
                 "done": Out(Done),
             }
         )
@@ -116,6 +115,7 @@ class LoadEngine(wiring.Component):
         for n in range(count + 1):
             word = (Cat(words[n : n + 2]) >> back.shift_left(3))[:32]
             strobe = (Cat(strobes[n : n + 2]) >> back)[:4]
-            for window in (self.shared, self.accumulators):
-                m.d.comb += [window.data[n].eq(word), window.strobes[n].eq(strobe)]
-        m.d.comb += [window.address.eq(piece.local) for window in (self.shared, self.accumulators)]
+            for port in (self.shared, self.accumulators):
+                m.d.comb += [port.data[n].eq(word), port.strobes[n].eq(strobe)]
+        m.d.comb += [port.address.eq(piece.local) for port in (self.shared, self.accumulators)]
+        m.d.sync += Assert(implies(held, pieces.valid), "a line arrives that no copy waits for")

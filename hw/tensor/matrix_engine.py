@@ -7,14 +7,12 @@
                         > queue ------------------>
 """
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.hw.interfaces.commands import Done, MmaCommand
-from warploom.hw.memory.bank_clients import read_window, write_window
+from warploom.hw.memory.bank_clients import VectorPort, vector_reader, vector_writer
 from warploom.hw.parts.queue import Queue
 from warploom.hw.tensor.sequencer import Sequencer
 from warploom.hw.tensor.tile_reader import TileReader
@@ -29,24 +27,24 @@ class MatrixEngine(wiring.Component):
     a row's sums are not needed again within the array's latency.
     """
 
-    commands: stream.Interface
-    activations: Any
-    weights: Any
-    sums: Any
-    results: Any
-    done: stream.Interface
-    row_starts: Signal
-    pause: Signal
+    commands: stream.Interface  # Matrix products.
+    activations: VectorPort  # Reads A from shared memory.
+    weights: VectorPort  # Reads B from shared memory.
+    sums: VectorPort  # Reads D from accumulator memory.
+    results: VectorPort  # Writes it back.
+    done: stream.Interface  # A command of this warp has finished.
+    row_starts: Signal  # A row of A enters the array.
+    pause: Signal  # The throttle lets no row enter.
 
     def __init__(self, depth: int, columns: int, numerics: str, bf16: bool = False) -> None:
         self.depth, self.columns, self.numerics, self.bf16 = depth, columns, numerics, bf16
         super().__init__(
             {
                 "commands": In(stream.Signature(MmaCommand)),
-                "activations": Out(read_window(depth // 2)),
-                "weights": Out(read_window(max(depth, columns) // 2)),
-                "sums": Out(read_window(columns)),
-                "results": Out(write_window(columns)),
+                "activations": Out(vector_reader(depth // 2)),
+                "weights": Out(vector_reader(max(depth, columns) // 2)),
+                "sums": Out(vector_reader(columns)),
+                "results": Out(vector_writer(columns)),
                 "done": Out(Done),
                 "row_starts": Out(1),
                 "pause": In(1),

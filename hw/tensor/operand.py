@@ -11,6 +11,7 @@ from amaranth.lib import data
 
 from warploom.arch.operations import MmaFormat
 from warploom.hw.arith.floats import HALF
+from warploom.hw.parts.choices import require_all
 
 POINT = 10  # Bits of a significand below its binary point.
 BFLOAT = data.StructLayout({"fraction": 7, "exponent": 8, "negative": 1})
@@ -37,6 +38,7 @@ class Operands:
 
     def decode(self, m: Module, name: str, bits: Value, format: Value) -> data.View:
         """The operand for 16 bits of a float, or for the INT8 in their low half."""
+        require_all(MmaFormat, [MmaFormat.INT8, MmaFormat.BF16, MmaFormat.FP16], self)
         operand, byte = Signal(self.layout, name=name), bits[:8]
         with m.If(format == MmaFormat.INT8):
             m.d.comb += [

@@ -1,29 +1,29 @@
 """Keeps the systolic array fed, and puts its results away.
 
-Two things happen at once. The weights of the next pass go into the set that is not in use, and the
-rows of this pass go through the other, each with its sums from accumulator memory. A ticket
+Two things happen at once. The weights of the next tile go into the set that is not in use, and the
+rows of A go through the other, each with its sums from accumulator memory. A ticket
 travels beside each row and says where its results belong.
 
 A row waits, and the array gets a bubble, when:
 
 - its weights or its activations have not arrived;
-- the sums that it needs are still in the array, as after a short pass (the *interlock*);
+- the sums that it needs are still in the array, as after a short strip (the *interlock*);
 - another client has the section of accumulator memory that it reads;
 - the throttle has paused the core.
 
 When another client has the section that a row of results goes to, the whole array stands still.
 """
 
-from typing import Any
-
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MmaFormat
-from warploom.hw.interfaces.commands import WARP_BITS, WORD_ADDRESS_BITS, Done
-from warploom.hw.memory.bank_clients import read_window, write_window
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS, Done
+from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.memory.bank_clients import VectorPort, vector_reader, vector_writer
+from warploom.hw.parts.clock_gate import stalls_unless
+from warploom.hw.parts.invariants import implies
 from warploom.hw.tensor.systolic_array import SystolicArray
 from warploom.hw.tensor.tiler import LENGTH_BITS, Strip
 from warploom.hw.tensor.transposer import vector
@@ -39,20 +39,20 @@ _MINUS_ZERO = 0x8000
 
 
 class Sequencer(wiring.Component):
-    """Runs passes on its array: for each, a strip, a tile of weights, and one of activations.
+    """Runs tile products on its array: for each, a strip, a tile of B and the rows of A.
 
     Latency: the array's, from a row's start to its write. ``done`` comes with the last write.
-    Throughput: 1 row per cycle. A pass takes at least ``depth`` cycles, to load its weights.
+    Throughput: 1 row per cycle. A tile of weights takes ``depth`` cycles to load.
     """
 
-    strips: stream.Interface
-    activations: stream.Interface
-    weights: stream.Interface
-    sums: Any
-    results: Any
-    done: stream.Interface
-    row_starts: Signal
-    pause: Signal
+    strips: stream.Interface  # Where in D each tile product goes.
+    activations: stream.Interface  # The rows of A.
+    weights: stream.Interface  # The rows of each tile of B.
+    sums: VectorPort  # Reads D from accumulator memory.
+    results: VectorPort  # Writes it back.
+    done: stream.Interface  # A command of this warp has finished.
+    row_starts: Signal  # A row of A enters the array.
+    pause: Signal  # The throttle lets no row enter.
 
     def __init__(self, depth: int, columns: int, numerics: str, bf16: bool = False) -> None:
         self.depth, self.columns, self.numerics, self.bf16 = depth, columns, numerics, bf16
@@ -61,8 +61,8 @@ class Sequencer(wiring.Component):
                 "strips": In(stream.Signature(Strip)),
                 "activations": In(stream.Signature(vector(depth))),
                 "weights": In(stream.Signature(vector(columns))),
-                "sums": Out(read_window(columns)),
-                "results": Out(write_window(columns)),
+                "sums": Out(vector_reader(columns)),
+                "results": Out(vector_writer(columns)),
                 "done": Out(Done),
                 "row_starts": Out(1),
                 "pause": In(1),
@@ -73,7 +73,7 @@ class Sequencer(wiring.Component):
         m = Module()
         advance, loaded = Signal(), Signal(2)  # Which sets of weights are complete.
         array = SystolicArray(self.depth, self.columns, self.numerics, self.bf16)
-        m.submodules.array = gated(array, advance)
+        m.submodules.array = stalls_unless(array, advance)
         tickets = [Signal(_Ticket, name=f"ticket_{n}") for n in range(array.latency)]
 
         self._load_weights(m, array, advance, loaded)
@@ -104,7 +104,12 @@ class Sequencer(wiring.Component):
                 m.d.sync += loaded.bit_select(weight_set, 1).eq(1)
 
     def _start_row(
-        self, m: Module, array: SystolicArray, advance: Value, loaded: Value, tickets: list[Any]
+        self,
+        m: Module,
+        array: SystolicArray,
+        advance: Value,
+        loaded: Value,
+        tickets: list[data.View],
     ) -> Value:
         """Returns the ticket of the row that starts in this cycle."""
         strip, given = self.strips.payload, self.activations.payload
@@ -135,6 +140,9 @@ class Sequencer(wiring.Component):
             with m.If(given.last):
                 m.d.sync += [down.eq(0), weight_set.eq(~weight_set)]
                 m.d.sync += loaded.bit_select(weight_set, 1).eq(0)
+        m.d.sync += Assert(
+            implies(self.row_starts, strip.columns <= self.columns), "a strip is too wide"
+        )
 
         # The memory offers the sums for one cycle only, in which the array may stand still.
         fresh = Signal()

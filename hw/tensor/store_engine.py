@@ -5,16 +5,16 @@
     commands > walker > read local memory > shift > gather a line > queue > write requests
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES
-from warploom.hw.interfaces.commands import WARP_BITS, CopyCommand, Done
-from warploom.hw.memory.bank_clients import read_window
-from warploom.hw.memory.bus import LINE_ADDRESS_BITS, Bus, BusOp, Line
+from warploom.hw.interfaces.commands import CopyCommand, Done
+from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.memory.bank_clients import VectorPort, vector_reader
+from warploom.hw.memory.bus import LINE_ADDRESS_BITS, Bus, BusOp, BusPort, Line
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.wires import register
 from warploom.hw.tensor.copy_walker import CopyWalker
@@ -27,7 +27,7 @@ _Write = data.StructLayout(
 
 
 class StoreEngine(wiring.Component):
-    """Runs copies in order, reading ``size`` bytes at a time through windows one word wider.
+    """Runs copies in order, reading ``size`` bytes at a time through ports one word wider.
 
     Each row makes one request for each line that it touches, with strobes for just its own bytes.
 
@@ -35,20 +35,20 @@ class StoreEngine(wiring.Component):
     Throughput: 1 piece per cycle, also from one command to the next.
     """
 
-    commands: stream.Interface
-    bus: Any
-    shared: Any
-    accumulators: Any
-    done: stream.Interface
+    commands: stream.Interface  # Tiles to copy.
+    bus: BusPort  # Writes global memory.
+    shared: VectorPort  # Reads shared memory.
+    accumulators: VectorPort  # Reads accumulator memory.
+    done: stream.Interface  # A command of this warp has finished.
 
     def __init__(self, size: int) -> None:
-        self.size, window = size, Out(read_window(size // 4 + 1))
+        self.size, port = size, Out(vector_reader(size // 4 + 1))
         super().__init__(
             {
                 "commands": In(stream.Signature(CopyCommand)),
                 "bus": Out(Bus),
-                "shared": window,
-                "accumulators": window,
+                "shared": port,
+                "accumulators": port,
                 "done": Out(Done),
             }
         )
@@ -86,14 +86,17 @@ class StoreEngine(wiring.Component):
             self.done.valid.eq(request.valid & request.ready & write.last),
             self.done.payload.eq(write.warp),
         ]
+        m.d.sync += Assert(
+            implies(writes.put.valid, writes.put.ready), "a line that was read is lost"
+        )
         return m
 
     def _gather(self, m: Module, arrived: Value, piece: data.View, out: stream.Interface) -> None:
         """Put the piece that was just read in its place among the earlier ones of its line."""
         write, count, parts = out.payload, self.size // 4, LINE_BYTES // self.size
         pairs = zip(self.accumulators.data, self.shared.data, strict=True)
-        window = [Mux(piece.accumulators, *pair) for pair in pairs]
-        words = [(Cat(window[n : n + 2]) >> piece.skew.shift_left(3))[:32] for n in range(count)]
+        read = [Mux(piece.accumulators, *pair) for pair in pairs]
+        words = [(Cat(read[n : n + 2]) >> piece.skew.shift_left(3))[:32] for n in range(count)]
 
         for part in range(parts):
             places = [write.strobes.word_select(part, self.size)]

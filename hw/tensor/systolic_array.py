@@ -40,12 +40,12 @@ class SystolicArray(wiring.Component):
     Backpressure: none; stop its clock to stall it.
     """
 
-    activations: list[Signal]
-    mode: data.View
-    sums: list[Signal]
-    weights: list[Signal]
-    weight_row: data.View
-    results: list[Signal]
+    activations: list[Signal]  # A row of A.
+    mode: data.View  # Its format, and the set of weights that it meets.
+    sums: list[Signal]  # The row of D that its products are added to.
+    weights: list[Signal]  # A row of B, to be loaded.
+    weight_row: data.View  # Which row of which set that is.
+    results: list[Signal]  # The new row of D.
 
     def __init__(self, depth: int, columns: int, numerics: str, bf16: bool = False) -> None:
         self.operands = Operands(bf16)

@@ -14,18 +14,22 @@ tiles, the load engine can fetch the next and the store engine can write out an 
                     matrix engine
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
-from amaranth.lib.wiring import connect, flipped
+from amaranth.lib.wiring import In, Out, connect, flipped
 
-from warploom.arch.config import ACCUMULATOR_BANKS, Config
+from warploom.arch.config import Config
 from warploom.arch.operations import Engine
-from warploom.hw.interfaces.commands import tensor_core_signature
+from warploom.hw.interfaces.commands import CopyCommand, Done, LanePort, MmaCommand, lane_port
+from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
+from warploom.hw.memory.bank_clients import VectorPort
 from warploom.hw.memory.banked_memory import Geometry
+from warploom.hw.memory.bus import Bus, BusPort
 from warploom.hw.memory.shared_memory import SharedMemory
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import flow, moves
 from warploom.hw.parts.queue import Queue
 from warploom.hw.tensor.accumulator_memory import AccumulatorMemory
 from warploom.hw.tensor.copy_walker import piece_bytes
@@ -36,23 +40,42 @@ from warploom.hw.tensor.store_engine import StoreEngine
 QUEUED_COMMANDS = 8
 
 
+def _in_use(lanes: LanePort, engines: list[VectorPort]) -> Value:
+    return Cat(lanes.access.valid, *(port.valid for port in engines)).any()
+
+
 class TensorCore(wiring.Component):
-    """The ports are described in ``ports.py``. Whatever has no work has no clock."""
+    """Each engine queues at least eight commands. Whatever has no work has no clock."""
 
-    lanes: Any
-    mma: stream.Interface
-    copy_in: stream.Interface
-    copy_out: stream.Interface
-    done: list[stream.Interface]
-    load_bus: Any
-    store_bus: Any
-    idle: Signal
-    array_active: Signal
-    pause: Signal
+    lanes: LanePort  # Loads, stores and atomics on the two memories.
+    mma: stream.Interface  # Commands for the matrix engine.
+    copy_in: stream.Interface  # Commands for the load engine.
+    copy_out: stream.Interface  # Commands for the store engine.
+    accepted: list[stream.Interface]  # For each Engine: it takes a command of this warp.
+    done: list[stream.Interface]  # For each Engine: it has finished one.
+    load_bus: BusPort  # The load engine's reads of global memory.
+    store_bus: BusPort  # The store engine's writes to it.
+    idle: Signal  # No command is queued or running.
+    array_active: Signal  # A row of activations enters the array.
+    pause: Signal  # The throttle lets no row enter.
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        super().__init__(tensor_core_signature(config))
+    def __init__(self, config: Config, sizing: Sizing = FULL_SIZE) -> None:
+        self.config, self.sizing = config, sizing
+        super().__init__(
+            {
+                "lanes": In(lane_port(config.banks)),
+                "mma": In(stream.Signature(MmaCommand)),
+                "copy_in": In(stream.Signature(CopyCommand)),
+                "copy_out": In(stream.Signature(CopyCommand)),
+                "accepted": Out(flow(WARP_BITS)).array(len(Engine)),
+                "done": Out(Done).array(len(Engine)),
+                "load_bus": Out(Bus),
+                "store_bus": Out(Bus),
+                "idle": Out(1),
+                "array_active": Out(1),
+                "pause": In(1),
+            }
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -78,57 +101,55 @@ class TensorCore(wiring.Component):
             weights=len(matrix.weights.data),
             copy=copy,
         )
-        sections = 1 if config.serial else ACCUMULATOR_BANKS
+        sections = self.sizing.accumulator_sections
         accumulators = AccumulatorMemory(
             Geometry(words=config.accumulator_bytes // 4, banks=banks, sections=sections),
             columns=config.array_columns,
             copy=copy,
         )
-        self._serve(
-            m,
-            "shared_memory",
-            shared,
-            (matrix.activations, shared.activations),
-            (matrix.weights, shared.weights),
-            (load.shared, shared.copy_in),
-            (store.shared, shared.copy_out),
-        )
-        self._serve(
-            m,
-            "accumulator_memory",
-            accumulators,
-            (matrix.sums, accumulators.sums),
-            (matrix.results, accumulators.results),
-            (load.accumulators, accumulators.copy_in),
-            (store.accumulators, accumulators.copy_out),
-        )
+        connect(m, matrix.activations, shared.activations)
+        connect(m, matrix.weights, shared.weights)
+        connect(m, load.shared, shared.copy_in)
+        connect(m, store.shared, shared.copy_out)
+        clients = [shared.activations, shared.weights, shared.copy_in, shared.copy_out]
+        m.submodules.shared_memory = sleeps_when_idle(shared, _in_use(shared.lanes, clients))
+
+        connect(m, matrix.sums, accumulators.sums)
+        connect(m, matrix.results, accumulators.results)
+        connect(m, load.accumulators, accumulators.copy_in)
+        connect(m, store.accumulators, accumulators.copy_out)
+        clients = [matrix.sums, matrix.results, load.accumulators, store.accumulators]
+        in_use = _in_use(accumulators.lanes, clients)
+        m.submodules.accumulator_memory = sleeps_when_idle(accumulators, in_use)
+
         self._steer_lanes(m, shared.lanes, accumulators.lanes)
         return m
 
-    def _run(self, m: Module, which: Engine, engine: Any, commands: stream.Interface) -> Value:  # noqa: ANN401
+    def _run(
+        self,
+        m: Module,
+        which: Engine,
+        engine: MatrixEngine | LoadEngine | StoreEngine,
+        commands: stream.Interface,
+    ) -> Value:
         """Give an engine its queue, and a clock while it has commands. Returns whether it has."""
         name = which.name.lower()
         unfinished = Signal(range(4 * QUEUED_COMMANDS), name=f"{name}_unfinished")
-        m.d.sync += unfinished.eq(
-            unfinished + (commands.valid & commands.ready) - engine.done.valid
-        )
+        accepted = self.accepted[which.value]
+        m.d.comb += [accepted.valid.eq(moves(commands)), accepted.payload.eq(commands.payload.warp)]
+        m.d.sync += unfinished.eq(unfinished + accepted.valid - engine.done.valid)
+        m.d.sync += Assert(implies(engine.done.valid, unfinished), "a command finished twice")
 
         unit = Module()
         unit.submodules.commands = queue = Queue(commands.payload.shape(), QUEUED_COMMANDS)
         unit.submodules.engine = engine
-        m.submodules[name] = gated(unit, commands.valid | (unfinished != 0))
+        m.submodules[name] = sleeps_when_idle(unit, commands.valid | (unfinished != 0))
         connect(m, flipped(commands), queue.put)
         connect(m, queue.get, engine.commands)
         connect(m, engine.done, flipped(self.done[which.value]))
         return unfinished != 0
 
-    def _serve(self, m: Module, name: str, memory: Any, *windows: tuple[Any, Any]) -> None:  # noqa: ANN401
-        for client, port in windows:
-            connect(m, client, port)
-        in_use = Cat(memory.lanes.access.valid, *(port.valid for _, port in windows))
-        m.submodules[name] = gated(memory, in_use.any())
-
-    def _steer_lanes(self, m: Module, shared: Any, accumulators: Any) -> None:  # noqa: ANN401
+    def _steer_lanes(self, m: Module, shared: LanePort, accumulators: LanePort) -> None:
         access, read_accumulators = self.lanes.access, Signal()
         m.d.sync += read_accumulators.eq(access.payload.accumulators)
         m.d.comb += [

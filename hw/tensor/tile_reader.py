@@ -4,16 +4,15 @@ There is one for the activations and one for the weights. Each runs a few rows a
 from one tile straight into the next, and one command into the next.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MmaFormat
 from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS
-from warploom.hw.memory.bank_clients import read_window
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.memory.bank_clients import VectorPort, vector_reader
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.queue import Queue
 from warploom.hw.tensor.tiler import Tile, words_of
 from warploom.hw.tensor.transposer import Block, Transposer, vector
@@ -30,16 +29,16 @@ class TileReader(wiring.Component):
     Backpressure: reads only what its queue has room for.
     """
 
-    tiles: stream.Interface
-    memory: Any
-    vectors: stream.Interface
+    tiles: stream.Interface  # Where each tile lies, and its shape.
+    memory: VectorPort  # Reads shared memory.
+    vectors: stream.Interface  # The tile's rows, as the array takes them.
 
     def __init__(self, width: int, span: int) -> None:
         self.width, self.span, self.words = width, span, max(width, span) // 2
         super().__init__(
             {
                 "tiles": In(stream.Signature(Tile)),
-                "memory": Out(read_window(self.words)),
+                "memory": Out(vector_reader(self.words)),
                 "vectors": Out(stream.Signature(vector(width))),
             }
         )
@@ -56,6 +55,7 @@ class TileReader(wiring.Component):
         m.d.sync += [queue.put.valid.eq(reads), note.eq(self._walk(m, reads))]
         m.d.comb += queue.put.payload.note.eq(note)
         self._deliver(m, queue.get)
+        m.d.sync += Assert(implies(queue.put.valid, queue.put.ready), "a row that was read is lost")
         return m
 
     def _walk(self, m: Module, reads: Value) -> data.View:
@@ -93,7 +93,7 @@ class TileReader(wiring.Component):
         ]
         transposer = Transposer(self.width, self.span)
         rows, columns = transposer.rows, transposer.columns
-        m.submodules.transposer = gated(transposer, rows.valid | columns.valid)
+        m.submodules.transposer = sleeps_when_idle(transposer, rows.valid | columns.valid)
         straight = Cat(
             *operands[: self.width], note.block.length, note.block.format, note.block.last
         )

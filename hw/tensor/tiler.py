@@ -1,8 +1,8 @@
-"""Cuts a matrix product of any size into passes that fit the array.
+"""Cuts a matrix product of any size into tile products that fit the array.
 
-In one *pass* the array holds one tile of B, and all m rows of a strip of A go through it, adding
-to a strip of D. Passes go along n first and then along k. That keeps the sums in order of k, and
-leaves as much time as possible before a pass needs the results of an earlier one.
+In one *tile product* the array holds one tile of B, and all m rows of a strip of A go through it,
+adding to a strip of D. The tiles go along n first and then along k. That keeps the sums in order of
+k, and leaves as much time as possible before a tile product needs the results of an earlier one.
 
 ::
 
@@ -12,12 +12,14 @@ leaves as much time as possible before a pass needs the results of an earlier on
      | .  X  . |       | .  .  . |       | .  .  X |
 """
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MmaFormat
-from warploom.hw.interfaces.commands import PITCH_BITS, WARP_BITS, WORD_ADDRESS_BITS, MmaCommand
+from warploom.hw.interfaces.commands import PITCH_BITS, WORD_ADDRESS_BITS, MmaCommand
+from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.parts.invariants import implies
 
 LENGTH_BITS = 6  # For a count of up to the largest array's depth or columns.
 
@@ -33,7 +35,7 @@ Tile = data.StructLayout(
     }
 )
 
-#: The columns of D that a pass works on. ``last`` marks a command's last pass.
+#: The columns of D that a tile product works on. ``last`` marks a command's last one.
 Strip = data.StructLayout(
     {
         "address": WORD_ADDRESS_BITS,
@@ -52,17 +54,17 @@ def words_of(operands: int, format: Value) -> Value:
 
 
 class Tiler(wiring.Component):
-    """Sends the three parts of each pass at once, and takes the command with its last pass.
+    """Sends the three parts of each tile product at once, and takes the command with the last.
 
     Latency: none.
-    Throughput: 1 pass per cycle.
+    Throughput: 1 tile product per cycle.
     Backpressure: the outputs are valid only while all three are ready, so they must go to queues.
     """
 
-    command: stream.Interface
-    a: stream.Interface
-    b: stream.Interface
-    d: stream.Interface
+    command: stream.Interface  # A matrix product.
+    a: stream.Interface  # The strip of A of each tile product.
+    b: stream.Interface  # Its tile of B.
+    d: stream.Interface  # Its strip of D.
 
     def __init__(self, depth: int, columns: int) -> None:
         self.depth, self.columns = depth, columns
@@ -117,4 +119,7 @@ class Tiler(wiring.Component):
             ]
         with m.Elif(sent):
             m.d.sync += Cat(n, k, a_down_k, b_down_k, b_along_n).eq(0)
+        m.d.sync += Assert(
+            implies(sent, job.m.any() & job.n.any() & job.k.any()), "a product is empty"
+        )
         return m

@@ -37,8 +37,8 @@ class Transposer(wiring.Component):
     Backpressure: holds two blocks.
     """
 
-    rows: stream.Interface
-    columns: stream.Interface
+    rows: stream.Interface  # A block, as memory has it.
+    columns: stream.Interface  # The same block, transposed.
 
     def __init__(self, width: int, span: int) -> None:
         self.width, self.span = width, span

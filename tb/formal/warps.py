@@ -6,12 +6,12 @@ from amaranth.hdl import Cat, Mux, Signal, Value
 from amaranth.lib import data
 
 from warploom.arch.isa import REGISTERS
-from warploom.hw.core.frontend.decoder import MAX_RESULTS, Decoder
+from warploom.hw.core.frontend.decoder import Decoder
 from warploom.hw.core.issue.issue import Issue
 from warploom.hw.core.issue.scoreboard import Scoreboard
 from warploom.hw.core.issue.warp_scheduler import PATIENCE, WarpScheduler
 from warploom.hw.core.simt.barriers import Barriers
-from warploom.hw.interfaces.pipeline import MAX_SOURCES
+from warploom.hw.interfaces.pipeline import MAX_RESULTS, MAX_SOURCES
 from warploom.tb.formal.proof import Bug, Monitor, Proof
 
 
@@ -73,7 +73,7 @@ def hazards(warps: int, depth: int, policy: str, monitor: Monitor) -> None:
     issues = block.issued.valid & (issued.instruction.warp == warp)
     releases = Cat(
         r.valid & (r.payload.warp[: len(warp)] == warp) & (r.payload.register == register)
-        for r in block.releases
+        for r in (block.releases.fast, block.releases.slow)
     ).any()
     owed, next_in, next_out = Signal(), Signal(2), Signal(2)
     m.d.sync += owed.eq(owed & ~releases | issues & _writes(issued.instruction, register))
@@ -116,7 +116,7 @@ def barriers(warps: int, blocks: int, monitor: Monitor) -> None:
     monitor.cover("opens_for_one_block", was_held & ~held & block.held.any())
 
 
-_NO_PATIENCE = Bug(WarpScheduler.elaborate, "turn.grant & ~chosen", "0", "no_warp_starves")
+_NO_PATIENCE = Bug(WarpScheduler._overdue, "turn.grant & ~chosen", "0", "no_warp_starves")
 _OVERDUE_STALLED = Bug(
     WarpScheduler.elaborate, "(overdue & self.ready)", "overdue", "picks_a_ready_warp"
 )

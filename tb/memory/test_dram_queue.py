@@ -23,7 +23,7 @@ async def offers_match_a_list(dut, stall):
     rows, ring, unserved, finished, entered = {}, [], {}, set(), 0
     for bank in BANKS:
         await pins.send("opened", {"bank": bank, "row": rows.setdefault(bank, 0)})
-    for _ in range(600):
+    for _ in range(1500):
         new, opened = ({"bank": random.choice(BANKS), "row": random.randrange(2)} for _ in range(2))
         new["column"] = random.randrange(16)
         served = [slot for slot in ring if slot not in unserved and slot not in finished]
@@ -61,5 +61,5 @@ async def offers_match_a_list(dut, stall):
 
 
 @pytest.mark.parametrize("reorder", [True, False])
-def test_dram_window(reorder):
+def test_dram_queue(reorder):
     simulate(RequestQueue(DEPTH, reorder), __name__, parameters={"reorder": reorder})

@@ -35,7 +35,7 @@ class MemoryPath(wiring.Component):
         m.submodules.controller = controller = DramController(self.config)
         m.submodules.device = dram_device(self.config, controller.dram)
         wiring.connect(m, system.axi, controller.axi)
-        wiring.connect(m, system.ordered, flipped(self.ordered))
+        m.d.comb += self.ordered.eq(system.ordered)
         for outer, inner in zip(self.clients, system.clients, strict=True):
             wiring.connect(m, flipped(outer), inner)
         m.d.comb += [system.invalidate.eq(self.invalidate), self.idle.eq(system.idle)]
@@ -74,8 +74,9 @@ async def order_is_that_of_the_arbiter(dut, stall, spread):
     async def watch():
         while True:
             await tick(dut)
-            if dut.ordered__valid.value:
-                order.append(int(dut.ordered__payload.value))
+            if clients := int(dut.ordered.value):
+                assert clients.bit_count() == 1
+                order.append(clients.bit_length() - 1)
 
     await start(dut)
     cocotb.start_soon(watch())

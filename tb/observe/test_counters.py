@@ -15,9 +15,7 @@ BLOCK = Counters({"first": EVENTS, "second": EVENTS})
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def sources_add_up(dut):
     pins = await Pins(dut, BLOCK).reset()
-    pins.drive(
-        **{"events.first": {"issued": 1, "copy_lines": 2}, "events.second": {"copy_lines": 1}}
-    )
+    pins["events"] = {"first": {"issued": 1, "copy_lines": 2}, "second": {"copy_lines": 1}}
     for busy, cycles in [(0, 5), (1, 10), (0, 7), (1, 3), (0, 9)]:
         pins["busy"] = busy
         await tick(dut, cycles)

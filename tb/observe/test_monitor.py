@@ -28,7 +28,7 @@ async def a_warp_is_reported_and_traced(dut):
             None if synthetic else {"pc": 80, "word": 19, "mask": 3, "warp": 2}
         )
     for register in (0, 9):
-        await pins.send("writes.1", {"register": register, "mask": 1})
+        await pins.send("slow_write", {"register": register, "mask": 1})
         assert pins["trace.slow_write.valid"] == bool(register)
     report = pins["report"]
     assert [report[name] for name in ["pc", "active", "block_y", "state"]] == [

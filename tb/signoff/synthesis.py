@@ -23,7 +23,7 @@ _BLOCKS = {
     "dispatcher": "dispatcher",
     "host_port": "dispatcher",
     "core": "rest of the core",
-    "residents": "residents",
+    "warp_slots": "warp slots",
     "fetch": "fetch",
     "issue": "issue",
     "registers": "register file",

@@ -90,7 +90,10 @@ def changes(path):
     return times, {name for name, code in names.items() if code in valued}
 
 
-@pytest.mark.parametrize("blocks", [(), ("core0.issue", "refresher")])
+FORMER_NAMES = ("core0.residents", "core0.control.divergence", "load_store.windows")
+
+
+@pytest.mark.parametrize("blocks", [(), ("core0.issue", "refresher", *FORMER_NAMES)])
 def test_a_waveform_has_its_window_blocks_and_layout(blocks, tmp_path):
     path = tmp_path / "my waves" / "run.vcd"
     assert multiply(waves=Waves(path, (100, 139), blocks)) == multiply()

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import Out
 from warploom.arch import trace
 from warploom.arch.config import Config
 from warploom.hw.chip import Chip
+from warploom.hw.memory.dram_pins import DramPort
 from warploom.sim.build import NATIVE
 from warploom.sim.dram import device_sources
 from warploom.sim.random_delays import DelayedController
@@ -19,7 +20,7 @@ from warploom.verilog.scope import bits
 _WORD_OFFSET = trace.ISSUE.pack(word=1).bit_length() - 1
 
 
-def dram_device(config: Config, pins: wiring.PureInterface) -> Instance:
+def dram_device(config: Config, pins: DramPort) -> Instance:
     """The DRAM model, as a submodule that is connected to a controller's pins."""
     arguments: list[Any] = [("p", *parameter) for parameter in device_parameters(config).items()]
     for name in pins.signature.members:

@@ -17,6 +17,7 @@ from warploom.external import processes
 from warploom.external.build_cache import cached
 from warploom.external.toolchain import Progress, quiet
 from warploom.hw.fpga.top import FpgaTop
+from warploom.hw.gpu import Gpu
 from warploom.sim.build import PROGRAM, Builder
 from warploom.sim.launch import cocotb_environment
 from warploom.verilog import TOP
@@ -32,7 +33,7 @@ def fpga_design(config: Config, progress: Progress = quiet) -> Design:
         most = f"at most {_MOST_BYTES} to fit an ECP5's block RAM"
         raise ConfigError(f"config: dram_bytes must be {most}, got {config.dram_bytes}")
     progress("elaborating the GPU")
-    return convert(FpgaTop(config), TOP, Style.EXPORT)
+    return convert(FpgaTop(Gpu(config)), TOP, Style.EXPORT)
 
 
 @contextmanager

@@ -30,6 +30,8 @@ _TELLING = re.compile(r"(.*_)?(valid|ready|active|idle|hit|pc|word|warp|threads|
 _HOLDS_INSTRUCTIONS = re.compile(r"core\d+\.(fetch(\.decoder)?|issue(\..*)?|monitor)")
 _DOMAIN_PINS = re.compile(r"(.*\d_)?(clk|rst)")
 _WIDEST = 64
+#: Blocks also answer to the names that they had in version 0.1: a part of a path, and what it was.
+_FORMERLY = {".simt.warp_slots": ".residents", ".simt.": ".", ".address_decoder": ".windows"}
 
 
 @dataclass
@@ -38,6 +40,13 @@ class _Block:
     """As a person would say it: ``core0.issue``."""
     scope: str
     wires: dict[str, tuple[int, dict[str, str]]]
+
+    def answers_to(self, name: str) -> bool:
+        """Whether ``name`` is the end of its path."""
+        path = former = f".{self.name}"
+        for part, was in _FORMERLY.items():
+            former = former.replace(part, was)
+        return path.endswith(f".{name}") or former.endswith(f".{name}")
 
     def trace(self, wire: str) -> str:
         width, _ = self.wires[wire]
@@ -64,7 +73,7 @@ class Layout:
         """Where the simulator lists the instruction words that it has seen."""
 
     def _find(self, name: str) -> list[_Block]:
-        found = [block for block in self._blocks if f".{block.name}".endswith(f".{name}")]
+        found = [block for block in self._blocks if block.answers_to(name)]
         if not found:
             known = {block.name.rpartition(".")[2] for block in self._blocks}
             main = {b.name.rpartition(".")[2] for b in self._blocks if b.name.count(".") < 2}

@@ -66,7 +66,8 @@ class _Converter:
 
     def define(self, block: wiring.Component, top: str | None = None) -> tuple[str, list[str]]:
         if block not in self._defined:
-            snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(block).__name__).lower()
+            kind = getattr(block, "module_name", type(block).__name__)
+            snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind).lower()
             name = self._prefix + (top or snake_case.strip("_"))
             root = Scope(name, self._names, hidden=self.design.style is Style.TRACED)
             scopes = self._emit(block, root, top is not None).scopes

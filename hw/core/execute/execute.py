@@ -7,11 +7,9 @@ beats -+-> integer, multiply-add, convert, index ----------------------> fast re
        '-> queue > load/store ---------'
 """
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import Config
 from warploom.arch.operations import Unit
@@ -21,18 +19,21 @@ from warploom.hw.core.execute import narrow_unit
 from warploom.hw.core.execute.fast_units import FAST_UNITS, LATENCY, FastUnits
 from warploom.hw.core.execute.narrow_unit import NarrowUnit
 from warploom.hw.core.execute.unit_queue import UnitQueue
-from warploom.hw.core.simt.warp_slots import Lookup
 from warploom.hw.interfaces.pipeline import (
     MAX_SOURCES,
     READ_PORTS,
     Instruction,
-    Release,
+    Releases,
+    ReleasesPort,
     operands,
     result,
 )
+from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
+from warploom.hw.interfaces.warps import Lookup, LookupPort
 from warploom.hw.parts.bits import select
-from warploom.hw.parts.clock_gate import gated
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.choices import require_all
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.ports import flow
 from warploom.hw.parts.round_robin import RoundRobin
 
 #: For each unit with a queue: its sources, and the instructions that may be booked.
@@ -47,22 +48,24 @@ QUEUES = {
 class Execute(wiring.Component):
     """Sends each beat to its unit. The control and load/store units are outside, on streams."""
 
-    issued: stream.Interface
-    has_room: Signal
-    in_memory_queue: Signal
-    beats: stream.Interface
-    control: stream.Interface
-    memory: stream.Interface
-    returning: list[stream.Interface]
-    fast: stream.Interface
-    slow: stream.Interface
-    releases: list[stream.Interface]
-    lookup: Any
-    core: Signal
-    clock: Signal
+    issued: stream.Interface  # An instruction issues, and books a place in its unit's queue.
+    has_room: Signal  # A bit for each Unit: it can take another instruction.
+    in_memory_queue: Signal  # The warps with an instruction in the load/store unit's queue.
+    beats: stream.Interface  # Instructions with their operands, from the operand collector.
+    control: stream.Interface  # Those for the control unit.
+    memory: stream.Interface  # Those for the load/store unit.
+    control_results: stream.Interface  # What the control unit writes to a register.
+    global_results: stream.Interface  # What loads and atomics bring from global memory.
+    bank_results: stream.Interface  # What they bring from shared and accumulator memory.
+    fast: stream.Interface  # To the register file: results of fixed latency.
+    slow: stream.Interface  # To the register file: all others.
+    releases: ReleasesPort  # To the scoreboard: the registers that are complete.
+    lookup: LookupPort  # Finds a warp's block, for the index unit.
+    core: Signal  # The number of this core, which a kernel can read.
+    clock: Signal  # The cycle count, likewise.
 
-    def __init__(self, config: Config) -> None:
-        self.config, lanes = config, config.lanes
+    def __init__(self, config: Config, sizing: Sizing = FULL_SIZE) -> None:
+        self.config, self.sizing, lanes = config, sizing, config.lanes
         super().__init__(
             {
                 "issued": In(flow(Instruction)),
@@ -71,10 +74,12 @@ class Execute(wiring.Component):
                 "beats": In(flow(operands(lanes, MAX_SOURCES))),
                 "control": Out(stream.Signature(operands(lanes, READ_PORTS))),
                 "memory": Out(stream.Signature(operands(lanes, MAX_SOURCES))),
-                "returning": In(stream.Signature(result(lanes))).array(3),
+                "control_results": In(stream.Signature(result(lanes))),
+                "global_results": In(stream.Signature(result(lanes))),
+                "bank_results": In(stream.Signature(result(lanes))),
                 "fast": Out(flow(result(lanes))),
                 "slow": Out(stream.Signature(result(lanes))),
-                "releases": Out(flow(Release)).array(2),
+                "releases": Out(Releases),
                 "lookup": Out(Lookup),
                 "core": In(8),
                 "clock": In(32),
@@ -87,21 +92,29 @@ class Execute(wiring.Component):
         fast = FastUnits(config.lanes)
         special = NarrowUnit(SpecialLane, config.lanes, config.special_lanes, LATENCY)
         divide = NarrowUnit(DivideLane, config.lanes, config.divide_lanes, 1)
-        m.submodules.fast_units = gated(fast, fast.active)
-        m.submodules.special = gated(special, special.active)
-        m.submodules.divide = gated(divide, divide.active)
+        m.submodules.fast_units = sleeps_when_idle(fast)
+        m.submodules.special = sleeps_when_idle(special)
+        m.submodules.divide = sleeps_when_idle(divide)
         self._feed(m, fast.beats, FAST_UNITS)
-        wiring.connect(m, fast.results, wiring.flipped(self.fast))
-        wiring.connect(m, fast.release, wiring.flipped(self.releases[0]))
-        wiring.connect(m, fast.lookup, wiring.flipped(self.lookup))
+        connect(m, fast.results, flipped(self.fast))
+        connect(m, fast.release, flipped(self.releases.fast))
+        connect(m, fast.lookup, flipped(self.lookup))
         m.d.comb += [fast.core.eq(self.core), fast.clock.eq(self.clock), self.has_room.eq(-1)]
 
-        inlets = [special.beats, divide.beats, *map(wiring.flipped, [self.control, self.memory])]
-        for (unit, (sources, depth)), inlet in zip(QUEUES.items(), inlets, strict=True):
-            queue = UnitQueue(config.warps, config.lanes, sources, 1 if config.serial else depth)
-            m.submodules[f"{unit.name.lower()}_queue"] = gated(queue, queue.active)
+        inlets = {
+            Unit.SPECIAL: special.beats,
+            Unit.DIVIDE: divide.beats,
+            Unit.CONTROL: flipped(self.control),
+            Unit.MEMORY: flipped(self.memory),
+        }
+        require_all(Unit, [*FAST_UNITS, *inlets], self)
+        for unit, inlet in inlets.items():
+            sources, depth = QUEUES[unit]
+            depth = min(depth, self.sizing.unit_queue_limit)
+            queue = UnitQueue(config.warps, config.lanes, sources, depth)
+            m.submodules[f"{unit.name.lower()}_queue"] = sleeps_when_idle(queue)
             self._feed(m, queue.put, [unit])
-            wiring.connect(m, queue.get, inlet)
+            connect(m, queue.get, inlet)
             m.d.comb += [
                 queue.book.valid.eq(self.issued.valid & (self.issued.payload.unit == unit)),
                 queue.book.payload.eq(self.issued.payload.warp),
@@ -110,7 +123,8 @@ class Execute(wiring.Component):
             if unit is Unit.MEMORY:
                 m.d.comb += self.in_memory_queue.eq(queue.warps)
 
-        self._take_turns(m, [special.results, divide.results, *self.returning])
+        outside = [self.control_results, self.global_results, self.bank_results]
+        self._take_turns(m, [special.results, divide.results, *outside])
         return m
 
     def _feed(self, m: Module, inlet: stream.Interface, units: list[Unit]) -> None:
@@ -119,9 +133,10 @@ class Execute(wiring.Component):
         m.d.comb += [inlet.payload[name].eq(beat[name]) for name, _ in beat.shape()]
 
     def _take_turns(self, m: Module, sources: list[stream.Interface]) -> None:
+        """Shares the slow write port. A register is released when its last beat is written."""
         turn = RoundRobin(len(sources))
-        m.submodules.turn = gated(turn, turn.valid)
-        written, release = self.slow.payload, self.releases[1]
+        m.submodules.turn = sleeps_when_idle(turn, turn.valid)
+        written, release = self.slow.payload, self.releases.slow
         m.d.comb += [
             turn.requests.eq(Cat(source.valid for source in sources)),
             turn.served.eq(self.slow.ready),

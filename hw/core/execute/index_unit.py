@@ -4,8 +4,6 @@ No thread stores its index. Thread n of a block has x = n % X, y = n / X % Y and
 all of the form n / p - n / q * r, and the launch packet brings the reciprocals of p and q.
 """
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -13,9 +11,11 @@ from amaranth.utils import exact_log2
 
 from warploom.arch.config import MAX_BLOCK_THREADS, WARP_SIZE
 from warploom.arch.isa import Csr
+from warploom.arch.operations import IndexOp
 from warploom.arch.registers import RECIPROCAL_SHIFT, reciprocal
-from warploom.hw.core.simt.warp_slots import Lookup
 from warploom.hw.interfaces.pipeline import Beat, Instruction, vector
+from warploom.hw.interfaces.warps import Lookup, LookupPort
+from warploom.hw.parts.choices import require_all
 
 THREAD_BITS = exact_log2(MAX_BLOCK_THREADS)
 
@@ -34,12 +34,12 @@ Formula = data.StructLayout(
 class IndexUnit(wiring.Component):
     """Reads a CSR for one beat. Latency: 3 cycles, like a lane."""
 
-    instruction: data.View
-    beat: Signal
-    lookup: Any
-    core: Signal
-    clock: Signal
-    result: data.View
+    instruction: data.View  # Its immediate names the CSR.
+    beat: Signal  # Which of the warp's threads are on the lanes.
+    lookup: LookupPort  # Finds the warp's block.
+    core: Signal  # The value of the CSR `CORE`.
+    clock: Signal  # The value of the CSR `CLOCK`.
+    result: data.View  # The CSR's value for each lane.
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
@@ -78,6 +78,7 @@ class IndexUnit(wiring.Component):
             Csr.THREAD_Z: (launch.over_xy, 0, 0),
             Csr.LANE: (reciprocal(1), reciprocal(WARP_SIZE), WARP_SIZE),
         }
+        require_all([*IndexOp, *Csr], [IndexOp.READ_CSR, *same, *by_thread], self)
         chosen, formula = Signal(Formula), Signal(Formula)
         m.d.comb += chosen.first.eq(self.lookup.index * WARP_SIZE + beat * self.lanes)
         with m.Switch(instruction.immediate[:12]):

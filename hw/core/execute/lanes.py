@@ -5,16 +5,18 @@ and scheduling once for 32 threads is what makes a GPU dense with arithmetic.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from warploom.hw.arith.divide_lane import DivideLane
+from warploom.hw.arith.lane import Lane
 from warploom.hw.interfaces.pipeline import READ_PORTS, Instruction, vector
 from warploom.hw.parts.sharing import shared
 
-LaneKind = Callable[[], Any]
+LaneKind = Callable[[], Lane]
 
 
 class Lanes(wiring.Component):
@@ -23,11 +25,11 @@ class Lanes(wiring.Component):
     ``start`` and ``done`` serve the kinds that iterate; for the others ``done`` is always high.
     """
 
-    instruction: data.View
-    values: list[data.View]
-    start: Signal
-    result: data.View
-    done: Signal
+    instruction: data.View  # The one operation of all lanes.
+    values: list[data.View]  # Three operands, each with a word for each lane.
+    start: Signal  # Begins an iteration.
+    result: data.View  # A word for each lane.
+    done: Signal  # All lanes have finished it.
 
     def __init__(self, kind: LaneKind, count: int) -> None:
         self.kind, self.count = kind, count
@@ -48,7 +50,7 @@ class Lanes(wiring.Component):
                 lane.b.eq(b[n]),
                 lane.c.eq(c[n]),
             ]
-        iterating = [lane for lane in lanes if "start" in lane.signature.members]
+        iterating = [cast(DivideLane, lane) for lane in lanes if "start" in lane.signature.members]
         m.d.comb += [lane.start.eq(self.start) for lane in iterating]
         m.d.comb += self.done.eq(Cat(lane.done for lane in iterating).all())
         m.d.comb += self.result.eq(Cat(lane.result for lane in lanes))

@@ -1,6 +1,6 @@
 """A unit with fewer lanes than the pipeline, for operations that are large and rare.
 
-Special functions and division are folded like this. A beat goes through in several passes, and its
+Special functions and division are built like this. A beat goes through in several passes, and its
 result is put together again before it is written.
 """
 
@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.hw.core.execute.lanes import LaneKind, Lanes
 from warploom.hw.interfaces.pipeline import operands, result
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.parts.clock_gate import stalls_unless
 from warploom.hw.parts.passes import Passes
 
 SOURCES = 2
@@ -26,9 +26,9 @@ class NarrowUnit(wiring.Component):
     Backpressure: the lanes stand still while a result waits.
     """
 
-    beats: stream.Interface
-    results: stream.Interface
-    active: Signal
+    beats: stream.Interface  # Instructions with their operands.
+    results: stream.Interface  # Whole beats of results.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, kind: LaneKind, lanes: int, width: int, depth: int) -> None:
         self.kind, self.lanes, self.width, self.depth = kind, lanes, width, depth
@@ -46,6 +46,7 @@ class NarrowUnit(wiring.Component):
         row = Lanes(self.kind, self.width)
         beat, out, part_bits = self.beats.payload, self.results.payload, 32 * self.width
 
+        # A ticket travels beside each pass, and says which part of which register it fills.
         where = {n: f.shape for n, f in result(self.lanes) if n != "values"}
         ticket = data.StructLayout({**where, "index": len(passes.index), "ends": 1, "valid": 1})
         stages = [Signal(ticket, name=f"stage{n}") for n in range(self.depth + 1)]
@@ -58,7 +59,7 @@ class NarrowUnit(wiring.Component):
         delivers = final.valid & row.done & (~self.results.valid | self.results.ready)
         advances = delivers | ~final.valid
         in_use = Cat(stage.valid for stage in stages).any()
-        m.submodules.row = gated(row, in_use & (advances | ~row.done))
+        m.submodules.row = stalls_unless(row, in_use & (advances | ~row.done))
         m.d.comb += [
             passes.mask.eq(beat.mask),
             passes.step.eq(self.beats.valid & advances),

@@ -4,22 +4,23 @@ With fewer lanes than a warp has threads, an instruction takes several beats; th
 active thread are skipped. One with more than three sources takes two reads in each beat.
 """
 
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Assert, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import WARP_SIZE
-from warploom.hw.core.execute.register_file import Read
 from warploom.hw.interfaces.pipeline import (
     MAX_SOURCES,
     READ_PORTS,
     Beat,
     Buffered,
+    Read,
     operands,
     vector,
 )
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.passes import Passes
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.ports import flow
 
 
 class OperandCollector(wiring.Component):
@@ -29,11 +30,11 @@ class OperandCollector(wiring.Component):
     Throughput: 1 read per cycle. ``issued.ready`` comes from registers alone.
     """
 
-    issued: stream.Interface
-    read: stream.Interface
-    values: list[data.View]
-    beats: stream.Interface
-    active: Signal
+    issued: stream.Interface  # An instruction, with the numbers of its source registers.
+    read: stream.Interface  # Asks the register file for three of them.
+    values: list[data.View]  # Its answer, a cycle later.
+    beats: stream.Interface  # The instruction with its operands, a beat at a time.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
@@ -82,4 +83,7 @@ class OperandCollector(wiring.Component):
             m.d.comb += [beat.values[n].eq(value), beat.values[READ_PORTS + n].eq(held)]
             with m.If(upper_arrives):
                 m.d.sync += held.eq(value)
+        m.d.sync += Assert(
+            implies(reading, current.instruction.threads), "an instruction has no thread"
+        )
         return m

@@ -14,14 +14,14 @@ from amaranth.utils import exact_log2
 
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.isa import REGISTERS
-from warploom.hw.interfaces.commands import WARP_BITS
-from warploom.hw.interfaces.pipeline import READ_PORTS, Beat, RegisterNumber, result, vector
-from warploom.hw.parts.bits import select
-from warploom.hw.parts.records import flow
-
-Read = data.StructLayout(
-    {"registers": data.ArrayLayout(RegisterNumber, READ_PORTS), "warp": WARP_BITS, "beat": Beat}
+from warploom.hw.interfaces.pipeline import (
+    READ_PORTS,
+    Read,
+    result,
+    vector,
 )
+from warploom.hw.parts.bits import select
+from warploom.hw.parts.ports import flow
 
 
 class RegisterFile(wiring.Component):
@@ -31,11 +31,11 @@ class RegisterFile(wiring.Component):
     Backpressure: ``slow`` waits while ``fast`` writes to its bank.
     """
 
-    read: stream.Interface
-    values: list[data.View]
-    fast: stream.Interface
-    slow: stream.Interface
-    active: Signal
+    read: stream.Interface  # Three registers of one beat of a warp.
+    values: list[data.View]  # Their contents.
+    fast: stream.Interface  # A write that cannot wait.
+    slow: stream.Interface  # A write that can.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, warps: int, lanes: int, banks: int) -> None:
         self.warps, self.lanes, self.banks = warps, lanes, banks

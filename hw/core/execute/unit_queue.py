@@ -6,13 +6,14 @@ out. So a busy divider or a stalled load never holds up the instructions of othe
 
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import WARP_SIZE
 from warploom.hw.interfaces.pipeline import operands
 from warploom.hw.parts.bits import one_hot, tree
+from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import flow
 from warploom.hw.parts.queue import Queue
-from warploom.hw.parts.records import flow
 
 
 class UnitQueue(wiring.Component):
@@ -21,12 +22,12 @@ class UnitQueue(wiring.Component):
     Latency: 1 cycle. A place is free again in the cycle after its last beat has left.
     """
 
-    book: stream.Interface
-    has_room: Signal
-    warps: Signal  # Those with an instruction booked.
-    put: stream.Interface
-    get: stream.Interface
-    active: Signal
+    book: stream.Interface  # An instruction of this warp issues, and takes a place.
+    has_room: Signal  # A place is free.
+    warps: Signal  # The warps with an instruction booked.
+    put: stream.Interface  # The beats of a booked instruction.
+    get: stream.Interface  # The same, to the unit.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, warps: int, lanes: int, sources: int, depth: int) -> None:
         self.depth, self.beats = depth, WARP_SIZE // lanes
@@ -45,7 +46,7 @@ class UnitQueue(wiring.Component):
         m = Module()
         m.submodules.beats = beats = Queue(self.get.payload.shape(), self.depth * self.beats)
         m.d.comb += [beats.put.valid.eq(self.put.valid), beats.put.payload.eq(self.put.payload)]
-        wiring.connect(m, beats.get, wiring.flipped(self.get))
+        connect(m, beats.get, flipped(self.get))
         m.d.sync += Assert(beats.put.ready | ~self.put.valid, "a beat came without a booking")
 
         # A ring of places, each with its warp's bit or none; `free` and `oldest` are one-hot.
@@ -64,5 +65,9 @@ class UnitQueue(wiring.Component):
             self.has_room.eq(~Cat(place.any() for place in places).all()),
             self.warps.eq(tree(Value.__or__, places)),
             self.active.eq(self.book.valid | self.put.valid | self.get.valid & self.get.ready),
+        ]
+        m.d.sync += [
+            Assert(implies(self.book.valid, self.has_room), "a unit is overbooked"),
+            Assert(implies(self.get.valid, self.warps), "a beat waits after its place was freed"),
         ]
         return m

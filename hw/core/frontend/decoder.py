@@ -12,10 +12,17 @@ from amaranth.lib.wiring import In, Out
 from warploom.arch import isa
 from warploom.arch.isa import FIELD_SHIFT, REGISTERS, Csr, Immediate
 from warploom.arch.operations import AtomicOp, ControlOp, Unit
-from warploom.hw.interfaces.pipeline import MAX_SOURCES, READ_PORTS, Buffered, Needs
+from warploom.hw.interfaces.pipeline import (
+    MAX_SOURCES,
+    OP_BITS,
+    READ_PORTS,
+    Buffered,
+    Needs,
+    registers_from,
+)
 from warploom.hw.parts.bits import one_hot, select, tree
+from warploom.hw.parts.choices import MissingHardware
 
-MAX_RESULTS = 4
 FIELDS = [None, *FIELD_SHIFT]
 
 #: Where the word names a register. Field 0 is none at all.
@@ -28,7 +35,7 @@ Row = data.StructLayout(
         "result": Operand,
         "immediate": range(len(Immediate)),
         **{name: 1 for name in ["legal", "pc_relative", "has_rounding", "half", "polls"]},
-        **{"unit": Unit, "op": 6, "results": 3, "size": 3, "atomic": AtomicOp},
+        **{"unit": Unit, "op": OP_BITS, "results": 3, "size": 3, "atomic": AtomicOp},
     }
 )
 
@@ -38,6 +45,8 @@ def _row(entry: isa.Instruction) -> data.Const:
         field = FIELDS.index(register.field)
         return {"field": field, "offset": register.offset, "is_float": register.is_float}
 
+    if entry.op.value >> OP_BITS:
+        raise MissingHardware(f"{entry.op} needs more than the {OP_BITS} bits of an operation")
     flags = {
         name: getattr(entry, name) for name in ["pc_relative", "has_rounding", "half", "polls"]
     }
@@ -76,24 +85,19 @@ def _immediates(word: Value) -> dict[Immediate, Value]:
     }
 
 
-def register_after(register: Value, offset: Value | int) -> Value:
-    """The register ``offset`` places on, in the same file."""
-    return Cat((register[:5] + offset)[:5], register[5])
-
-
 class Decoder(wiring.Component):
     """Decodes ``word``, combinationally. Leaves the warp and its threads for the caller to fill in.
 
     With ``replace`` high, or for an illegal word, it gives a control instruction without operands.
     """
 
-    word: Signal
-    pc: Signal
-    replace: Signal
-    replacement: Signal
-    decoded: data.View
-    needs: data.View
-    polls: Signal
+    word: Signal  # The instruction word.
+    pc: Signal  # Its address.
+    replace: Signal  # Ignore the word, and give `replacement`.
+    replacement: Signal  # A control operation that fetch has made.
+    decoded: data.View  # The instruction, with its source registers.
+    needs: data.View  # What it must wait for before it issues.
+    polls: Signal  # It reads memory in a way that a spin loop would.
 
     def __init__(self) -> None:
         inputs = {"word": In(32), "pc": In(32), "replace": In(1), "replacement": In(ControlOp)}
@@ -156,9 +160,3 @@ class Decoder(wiring.Component):
         with m.Else():
             m.d.comb += row.eq(found)
         return row
-
-
-def registers_from(first: Value, count: Value) -> Value:
-    """A mask of the ``count`` registers from ``first`` on."""
-    masks = [one_hot(register_after(first, n), REGISTERS, count > n) for n in range(MAX_RESULTS)]
-    return tree(Value.__or__, masks)

@@ -1,13 +1,13 @@
 """Each warp has a short queue of decoded instructions, waiting for their turn to issue."""
 
-from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.hw.core.frontend.fetch import Fetched
-from warploom.hw.interfaces.pipeline import Buffered, Needs
+from warploom.hw.interfaces.pipeline import Buffered, Fetched, Needs
 from warploom.hw.parts.bits import one_hot
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.invariants import subset
+from warploom.hw.parts.ports import flow
 
 
 class InstructionBuffer(wiring.Component):
@@ -18,16 +18,16 @@ class InstructionBuffer(wiring.Component):
     Latency: 1 cycle.
     """
 
-    put: stream.Interface
-    has_space: Signal
-    occupied: Signal
-    needs: list[data.View]
-    warp: Signal
-    head: data.View
-    take: Signal
-    watched: Signal  # A warp whose next PC the trace port wants.
-    watched_pc: Signal
-    active: Signal
+    put: stream.Interface  # An instruction for its warp's queue.
+    has_space: Signal  # The warps that can take another.
+    occupied: Signal  # The warps that have at least one.
+    needs: list[data.View]  # What each warp's first instruction waits for.
+    warp: Signal  # The warp to show on `head`.
+    head: data.View  # Its first instruction.
+    take: Signal  # Removes that instruction.
+    watched: Signal  # For observers: another warp.
+    watched_pc: Signal  # The PC of its first instruction.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, warps: int, depth: int) -> None:
         self.warps, self.depth = warps, depth
@@ -79,8 +79,13 @@ class InstructionBuffer(wiring.Component):
             self.active.eq(self.put.valid | self.take),
         ]
 
+        # A warp's `needs` change when an instruction enters its empty buffer, or moves up.
         arrives_first, moves_up = pushed & ~first_stays, popped & second
         for warp, needs in enumerate(self.needs):
             following = Mux(moves_up[warp], behind.data.needs, needs)
             m.d.sync += needs.eq(Mux(arrives_first[warp], put.needs, following))
+        m.d.sync += [
+            Assert(subset(pushed, self.has_space | popped), "a warp's buffer overflows"),
+            Assert(subset(popped, self.occupied), "an instruction issues from an empty buffer"),
+        ]
         return m

@@ -21,10 +21,10 @@ class Throttle(wiring.Component):
     Latency: ``pause`` rises 1 cycle after the work that used up the credit.
     """
 
-    rate: Signal
-    issued: Signal
-    row_started: Signal
-    pause: Signal
+    rate: Signal  # The credit that comes in each cycle.
+    issued: Signal  # An instruction issues.
+    row_started: Signal  # A row enters the systolic array.
+    pause: Signal  # The core is in debt, and must do neither.
 
     def __init__(self) -> None:
         work = dict.fromkeys(["issued", "row_started"], In(1))

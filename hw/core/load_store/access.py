@@ -8,12 +8,14 @@ from amaranth.lib import data
 from amaranth.utils import exact_log2
 
 from warploom.arch.operations import AtomicOp, MemoryOp
-from warploom.hw.interfaces.commands import WARP_BITS
-from warploom.hw.interfaces.pipeline import Beat, RegisterNumber, vector
+from warploom.hw.interfaces.pipeline import WARP_BITS, Beat, RegisterNumber, vector
 from warploom.hw.parts.bits import count_ones
 from warploom.hw.parts.wires import wire
 
-QUAD = 4
+QUAD = 4  # The words of the widest access.
+
+LOADS = [MemoryOp.LOAD, MemoryOp.LOAD_SIGNED, MemoryOp.LOAD_BOXED, MemoryOp.LOAD_VOLATILE]
+OTHER_ACCESSES = [MemoryOp.STORE, MemoryOp.ATOMIC, MemoryOp.FENCE]
 
 #: What a load needs to know when its data comes back.
 Destination = data.StructLayout(
@@ -26,10 +28,6 @@ Destination = data.StructLayout(
         "last": 1,
     }
 )
-
-
-#: One row being accessed, for the trace port.
-Pass = data.StructLayout({"pc": 32, "bytes": 10, "stack": 1})
 
 
 def access(lanes: int) -> data.StructLayout:
@@ -49,7 +47,7 @@ def access(lanes: int) -> data.StructLayout:
     )
 
 
-def describe_pass(m: Module, seen: data.View, access: data.View, served: Value) -> None:
+def describe_row(m: Module, seen: data.View, access: data.View, served: Value) -> None:
     """Drives ``seen`` for the row that serves those lanes of ``access``."""
     m.d.comb += [seen.pc.eq(access.pc), seen.stack.eq((served & access.stack).any())]
     m.d.comb += seen.bytes.eq(count_ones(served) << access.to.size)

@@ -15,8 +15,8 @@ from warploom.arch import address_map as at
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
 from warploom.arch.operations import MemoryOp
 from warploom.arch.registers import Fault
-from warploom.hw.core.simt.warp_slots import Context
 from warploom.hw.interfaces.pipeline import Beat, Instruction, vector
+from warploom.hw.interfaces.warps import Context
 from warploom.hw.parts.bits import first_set, lowest_bit
 
 
@@ -46,21 +46,21 @@ def in_window(address: Value, base: int) -> Value:
 class AddressDecoder(wiring.Component):
     """Translates and checks one beat, combinationally. Masks cover only the lanes in ``mask``."""
 
-    bases: data.View
-    mask: Signal
-    instruction: data.View
-    beat: Signal
-    word: Signal  # Of a 16-byte access that is made one word at a time.
-    context: data.View
-    core: Signal
-    memory_end: Signal
-    addresses: data.View  # In bytes from the start of their memory.
-    shared: Signal
-    accumulators: Signal
-    stack: Signal
-    fault: Signal
-    fault_lane: Signal
-    fault_address: Signal
+    bases: data.View  # Each lane's base register.
+    mask: Signal  # The lanes that are active.
+    instruction: data.View  # Has the offset, the size and the operation.
+    beat: Signal  # Which of the warp's threads are on the lanes.
+    word: Signal  # Which word, of a 16-byte access that is made a word at a time.
+    context: data.View  # The warp's block, and where its memory lies.
+    core: Signal  # The number of this core, which places its stacks.
+    memory_end: Signal  # The first address beyond global memory.
+    addresses: data.View  # Each lane's, in bytes from the start of its memory.
+    shared: Signal  # The lanes that point into shared memory.
+    accumulators: Signal  # Those that point into accumulator memory.
+    stack: Signal  # Those that point into their stack.
+    fault: Signal  # What is wrong with the first faulty lane, if any.
+    fault_lane: Signal  # That lane.
+    fault_address: Signal  # Its address, as the program sees it.
 
     def __init__(self, lanes: int, sizes: MemoryMap) -> None:
         self.lanes, self.sizes = lanes, sizes
@@ -75,6 +75,7 @@ class AddressDecoder(wiring.Component):
         m = Module()
         sizes, instruction, context = self.sizes, self.instruction, self.context
         launch, lanes = context.block.launch, range(self.lanes)
+        # Which window does each lane's address fall in? One in none of the three is global.
         virtual = Signal(vector(self.lanes))
         m.d.comb += [virtual[n].eq(self.bases[n] + instruction.immediate) for n in lanes]
 
@@ -102,7 +103,7 @@ class AddressDecoder(wiring.Component):
             in_global = (virtual[n] >= sizes.global_start) & (virtual[n] < self.memory_end)
 
             physical, fits = address - at.GLOBAL_BASE, in_global
-            for mask, place, ok in [
+            for mask, place, ok in [  # Unless the lane is in one of these windows.
                 (self.stack, stack, in_stack & (instruction.op != MemoryOp.ATOMIC)),
                 (self.accumulators, accumulator, offset < launch.accumulator_bytes),
                 (self.shared, shared, offset < launch.shared_bytes),
@@ -111,6 +112,7 @@ class AddressDecoder(wiring.Component):
             m.d.comb += self.addresses[n].eq(physical)
             inside.append(fits)
 
+        # The lowest faulty lane is the one that is reported.
         low_bits = ((Const(1) << instruction.size) - 1)[:4]
         narrow_store = (instruction.op == MemoryOp.STORE) & (instruction.size < 2)
         misaligned = where([(virtual[n][:4] & low_bits).any() for n in lanes])

@@ -6,29 +6,23 @@ that need another word of the same bank go round again: a column of a 32-float-w
 cycles, and with one float of padding in each row it takes one.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, enum, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import banks_for
 from warploom.arch.operations import AtomicOp, MemoryOp
-from warploom.hw.core.load_store.access import (
-    Pass,
-    access,
-    atomic_operands,
-    describe_pass,
-    lanes_by_word,
-)
+from warploom.hw.core.load_store.access import access, atomic_operands, describe_row, lanes_by_word
 from warploom.hw.core.load_store.gather import Gather, fill_ticket, returned, ticket
 from warploom.hw.core.load_store.scatter import scatter
-from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS, lane_port
+from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS, LanePort, lane_port
+from warploom.hw.interfaces.observation import RowAccess
 from warploom.hw.interfaces.pipeline import result
 from warploom.hw.memory.atomics import AtomicAlu
 from warploom.hw.parts.bits import encode, first_set, lowest_bit
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.wires import wire
 
@@ -51,14 +45,14 @@ class BankScheduler(wiring.Component):
     Throughput: 1 word per bank and cycle; for atomics, 1 lane in 3 cycles, or 4 for floats.
     """
 
-    accesses: stream.Interface
-    banks: Any
-    results: stream.Interface
+    accesses: stream.Interface  # Beats of loads, stores and atomics.
+    banks: LanePort  # Shared and accumulator memory.
+    results: stream.Interface  # What loads and atomics write to a register.
     sending: Signal  # The banks are still to be accessed.
-    conflict: Signal
-    seen: data.View
-    idle: Signal
-    active: Signal
+    conflict: Signal  # For observers: this access leaves lanes over.
+    seen: data.View  # For observers: whom this access serves.
+    idle: Signal  # No access or result is under way.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, lanes: int) -> None:
         self.lanes, self.bank_count = lanes, banks_for(lanes)
@@ -67,7 +61,7 @@ class BankScheduler(wiring.Component):
                 "accesses": In(stream.Signature(access(lanes))),
                 "banks": Out(lane_port(self.bank_count)),
                 "results": Out(stream.Signature(result(lanes))),
-                "seen": Out(Pass),
+                "seen": Out(RowAccess),
                 **dict.fromkeys(["sending", "conflict", "idle", "active"], Out(1)),
             }
         )
@@ -78,14 +72,16 @@ class BankScheduler(wiring.Component):
         port, step = self.banks.access, Signal(AtomicStep)
         is_atomic, is_store = held.to.op == MemoryOp.ATOMIC, held.to.op == MemoryOp.STORE
 
+        # One access goes to one memory: that of the first lane. An atomic takes that lane alone.
         leader = lowest_bit(pending)
         in_accumulators = (leader & held.accumulators).any()
         same_memory = pending & Mux(in_accumulators, held.accumulators, ~held.accumulators)
         candidates = Signal(self.lanes)
         m.d.comb += candidates.eq(Mux(is_atomic, leader, same_memory))
         served = self._schedule(m, held, candidates)
-        describe_pass(m, self.seen, held, served)
+        describe_row(m, self.seen, held, served)
 
+        # A bank conflict leaves lanes pending, and the access is replayed for them.
         writes, taken = is_store | (step == AtomicStep.WRITE), port.valid & port.ready
         closes, done = served == pending, taken & (writes | ~is_atomic)
         has_room = self._return_rows(m, held, served, closes, taken & ~writes)
@@ -108,6 +104,10 @@ class BankScheduler(wiring.Component):
             m.d.comb += [port.payload.data.eq(row), port.payload.strobes.eq(strobes)]
         with m.Elif(is_atomic):
             self._modify(m, held, first_set(pending), step, taken)
+        m.d.sync += [
+            Assert(implies(pending, served), "a bank access serves no lane"),
+            Assert(implies(step != AtomicStep.READ, is_atomic), "an access has cut into an atomic"),
+        ]
         return m
 
     def _schedule(self, m: Module, held: data.View, candidates: Value) -> Value:
@@ -123,6 +123,7 @@ class BankScheduler(wiring.Component):
         for bank, lanes in enumerate(wanting):
             first = encode(wire(m, "first", lowest_bit(lanes)))
             m.d.comb += request.rows[bank].eq(row_of(held.addresses[first]))
+        # A lane is served if its bank has picked its row: for itself, or as a broadcast.
         lucky = Cat(request.rows[at[2 : 2 + bank_bits]] == row_of(at) for at in addresses)
         served = Signal(self.lanes)
         m.d.comb += served.eq(lucky & candidates)
@@ -134,9 +135,9 @@ class BankScheduler(wiring.Component):
         """Takes what the banks deliver to the registers. Returns whether there is room for more."""
         gather = Gather(self.lanes, self.bank_count)
         m.submodules.rows = rows = Queue(returned(self.lanes, self.bank_count), ROWS_IN_FLIGHT)
-        m.submodules.gather = gated(gather, gather.active)
-        wiring.connect(m, rows.get, gather.rows)
-        wiring.connect(m, gather.results, wiring.flipped(self.results))
+        m.submodules.gather = sleeps_when_idle(gather)
+        connect(m, rows.get, gather.rows)
+        connect(m, gather.results, flipped(self.results))
 
         asking, asked = Signal(ticket(self.lanes)), Signal(ticket(self.lanes), reset_less=True)
         fill_ticket(m, asking, held, served, closes)
@@ -145,6 +146,7 @@ class BankScheduler(wiring.Component):
             m.d.sync += asked.eq(asking)
         m.d.comb += [rows.put.payload.row.eq(self.banks.data), rows.put.payload.ticket.eq(asked)]
         m.d.comb += self.idle.eq(~self.sending & ~rows.put.valid & ~gather.active)
+        m.d.sync += Assert(implies(rows.put.valid, rows.put.ready), "a row that was read is lost")
         return rows.level + rows.put.valid < ROWS_IN_FLIGHT
 
     def _modify(

@@ -15,9 +15,9 @@ from warploom.arch.commands import COPY, COPY_LIMIT, MMA
 from warploom.arch.operations import MemoryOp, MmaFormat
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.address_decoder import MemoryMap, in_window
-from warploom.hw.core.simt.warp_slots import Context
 from warploom.hw.interfaces.commands import CopyCommand, MmaCommand
 from warploom.hw.interfaces.pipeline import MAX_SOURCES, FaultReport, operands
+from warploom.hw.interfaces.warps import Context
 from warploom.hw.parts.passes import Passes
 from warploom.hw.parts.records import layout_of
 from warploom.hw.parts.wires import register
@@ -48,20 +48,19 @@ class Tile:
 class CommandUnit(wiring.Component):
     """Sends one command for each active lane. A beat stays in ``beats`` until its last has gone.
 
-    Throughput: 1 command in 2 cycles. With one lane 4, since an FPGA needs time for the checks.
+    Throughput: 1 command in 2 cycles. With a ``delay`` of 1 in the bounds checks, in 4.
     """
 
-    beats: stream.Interface
-    context: data.View
-    memory_end: Signal
-    mma: stream.Interface
-    copy_in: stream.Interface
-    copy_out: stream.Interface
-    fault: data.View
+    beats: stream.Interface  # Command instructions; each lane's operands are one command.
+    context: data.View  # The warp's block, and where its memory lies.
+    memory_end: Signal  # The first address beyond global memory.
+    mma: stream.Interface  # To the matrix engine.
+    copy_in: stream.Interface  # To the load engine.
+    copy_out: stream.Interface  # To the store engine.
+    fault: data.View  # A command is refused in this cycle.
 
-    def __init__(self, lanes: int, sizes: MemoryMap, bf16: bool = False) -> None:
-        self.lanes, self.sizes = lanes, sizes
-        self.delay = int(lanes == 1)
+    def __init__(self, lanes: int, sizes: MemoryMap, bf16: bool = False, delay: int = 0) -> None:
+        self.lanes, self.sizes, self.delay = lanes, sizes, delay
         self.formats = [each for each in MmaFormat if bf16 or each is not MmaFormat.BF16]
         super().__init__(
             {
@@ -79,6 +78,7 @@ class CommandUnit(wiring.Component):
         m = Module()
         m.submodules.lanes = lanes = Passes(self.lanes, 1)
         beat, instruction = self.beats.payload, self.beats.payload.instruction
+        # One lane's registers are latched, and read as the record of a command.
         valid, words, empty = Signal(), Signal(32 * MAX_SOURCES), Signal()
         self._refusal = Signal(Fault)
         with m.If(self.beats.valid & ~valid):
@@ -98,6 +98,7 @@ class CommandUnit(wiring.Component):
         with m.If(checked):
             m.d.comb += self.fault.kind.eq(self._refusal)
 
+        # A command that is empty or refused goes to no engine.
         dropped = checked & (empty | refused)
         engines = {MemoryOp.MMA: self.mma, MemoryOp.COPY_IN: self.copy_in}
         engines[MemoryOp.COPY_OUT] = self.copy_out

@@ -1,15 +1,16 @@
 """Hands each lane its part of the rows that a load has read, and writes the registers."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.operations import MemoryOp
-from warploom.hw.core.frontend.decoder import register_after
 from warploom.hw.core.load_store.access import QUAD, Destination
-from warploom.hw.interfaces.pipeline import result, vector
+from warploom.hw.interfaces.pipeline import register_after, result, vector
 from warploom.hw.parts.bits import select
+from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import moves
 from warploom.hw.parts.wires import wire
 
 
@@ -39,9 +40,9 @@ class Gather(wiring.Component):
     Throughput: 1 row per cycle, but none until the last result of the beat before is leaving.
     """
 
-    rows: stream.Interface
-    results: stream.Interface
-    active: Signal
+    rows: stream.Interface  # What a memory has read, each row with its ticket.
+    results: stream.Interface  # The beats of the registers to write.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, lanes: int, words: int) -> None:
         self.lanes, self.words = lanes, words
@@ -73,6 +74,8 @@ class Gather(wiring.Component):
             m.d.sync += [self.results.valid.eq(ticket.closes), to.eq(ticket.to)]
             m.d.sync += mask.eq(Mux(finishes, 0, mask) | ticket.mask)
 
+        # Each lane has a multiplexer over the row: a crossbar. It keeps its words until the beat is
+        # complete.
         for lane in range(self.lanes):
             offset = ticket.offsets[lane]
             word = offset[2 : 2 + exact_log2(self.words)]
@@ -81,6 +84,10 @@ class Gather(wiring.Component):
                 m.d.sync += quad[0][lane].eq(_extend(first, ticket.to))
                 with m.If(ticket.to.size > 2):
                     m.d.sync += [quad[n][lane].eq(row[word | n]) for n in range(1, QUAD)]
+        m.d.sync += Assert(
+            implies(moves(self.rows) & ~finishes, (mask & ticket.mask) == 0),
+            "two rows serve the same lane",
+        )
         return m
 
 

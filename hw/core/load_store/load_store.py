@@ -1,62 +1,81 @@
 """The load/store unit sends each memory instruction down its path, in program order.
 
-                               .--> coalescer ------> global memory and stacks
-    beats --> address windows -+--> bank scheduler -> shared and accumulator memory
-          '--> command unit --------> the engines
+                                .--> coalescer -------> global memory and stacks
+    beats -+-> address decoder -+--> bank scheduler --> shared and accumulator memory
+           '-> command unit ------------------------> the tensor core's engines
 
 A pointer may point anywhere, so the lanes of one instruction may take both paths.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import banks_for
 from warploom.arch.operations import MemoryOp
 from warploom.arch.registers import Fault
-from warploom.hw.core.frontend.decoder import register_after
-from warploom.hw.core.load_store.access import QUAD, Pass, access, returns_data
+from warploom.hw.core.load_store.access import LOADS, OTHER_ACCESSES, QUAD, access, returns_data
 from warploom.hw.core.load_store.address_decoder import AddressDecoder, MemoryMap
 from warploom.hw.core.load_store.bank_scheduler import BankScheduler
 from warploom.hw.core.load_store.coalescer import Coalescer
 from warploom.hw.core.load_store.command_unit import CommandUnit
-from warploom.hw.core.simt.warp_slots import Lookup
-from warploom.hw.interfaces.commands import CopyCommand, MmaCommand, lane_port
-from warploom.hw.interfaces.pipeline import MAX_SOURCES, FaultReport, operands, result
-from warploom.hw.memory.bus import Bus
+from warploom.hw.interfaces.commands import CopyCommand, LanePort, MmaCommand, lane_port
+from warploom.hw.interfaces.observation import RowAccess
+from warploom.hw.interfaces.pipeline import (
+    MAX_SOURCES,
+    FaultReport,
+    operands,
+    register_after,
+    result,
+)
+from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
+from warploom.hw.interfaces.warps import Lookup, LookupPort
+from warploom.hw.memory.bus import Bus, BusPort
 from warploom.hw.parts.bits import select
-from warploom.hw.parts.clock_gate import gated
+from warploom.hw.parts.choices import require_all
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import moves
+from warploom.hw.parts.wires import wire
 
 COMMANDS = [MemoryOp.MMA, MemoryOp.COPY_IN, MemoryOp.COPY_OUT]
 
 
 class LoadStore(wiring.Component):
-    """Executes the MEMORY instructions. ``results`` and ``passes`` have a port for each path.
+    """Executes the MEMORY instructions.
 
     Throughput: 1 beat per cycle, as far as its path can take it. A beat that faults is dropped.
     """
 
-    beats: stream.Interface
-    lookup: Any
-    core: Signal
-    memory_end: Signal
-    bus: Any
+    beats: stream.Interface  # Memory instructions, with their base addresses and store data.
+    lookup: LookupPort  # Finds the block of the instruction's warp.
+    core: Signal  # The number of this core, which places its stacks.
+    memory_end: Signal  # The first address beyond global memory.
+    bus: BusPort  # Global memory.
     bus_drained: Signal  # Every request on `bus` has reached the ordering point.
-    banks: Any
-    mma: stream.Interface
-    copy_in: stream.Interface
-    copy_out: stream.Interface
-    results: list[stream.Interface]
-    fault: data.View
-    passes: list[data.View]
-    conflict: Signal
-    ordered: Signal  # So has every request of the beats taken so far.
-    idle: Signal
+    banks: LanePort  # Shared and accumulator memory.
+    mma: stream.Interface  # Matrix products, checked and translated.
+    copy_in: stream.Interface  # Copies from global memory, likewise.
+    copy_out: stream.Interface  # Copies to global memory, likewise.
+    global_results: stream.Interface  # What loads and atomics bring from global memory.
+    bank_results: stream.Interface  # What they bring from the banks.
+    fault: data.View  # An address that is misaligned or out of bounds, in this cycle.
+    ordered: Signal  # Every request of the beats taken so far has reached the ordering point.
+    idle: Signal  # Nothing is under way on either path.
+    global_row: data.View  # For observers: whom the request on `bus` serves.
+    bank_row: data.View  # For observers: whom the access on `banks` serves.
+    conflict: Signal  # For observers: a bank conflict has left lanes over.
 
-    def __init__(self, lanes: int, in_flight: int, sizes: MemoryMap, bf16: bool = False) -> None:
-        self.lanes, self.in_flight, self.sizes, self.bf16 = lanes, in_flight, sizes, bf16
+    def __init__(
+        self,
+        lanes: int,
+        in_flight: int,
+        sizes: MemoryMap,
+        bf16: bool = False,
+        sizing: Sizing = FULL_SIZE,
+    ) -> None:
+        self.lanes, self.in_flight, self.sizes = lanes, in_flight, sizes
+        self.bf16, self.sizing = bf16, sizing
         super().__init__(
             {
                 "beats": In(stream.Signature(operands(lanes, MAX_SOURCES))),
@@ -67,136 +86,160 @@ class LoadStore(wiring.Component):
                 "bus_drained": In(1),
                 "banks": Out(lane_port(banks_for(lanes))),
                 "mma": Out(stream.Signature(MmaCommand)),
-                **dict.fromkeys(["copy_in", "copy_out"], Out(stream.Signature(CopyCommand))),
-                "results": Out(stream.Signature(result(lanes))).array(2),
+                "copy_in": Out(stream.Signature(CopyCommand)),
+                "copy_out": Out(stream.Signature(CopyCommand)),
+                "global_results": Out(stream.Signature(result(lanes))),
+                "bank_results": Out(stream.Signature(result(lanes))),
                 "fault": Out(FaultReport),
-                "passes": Out(Pass).array(2),
-                **dict.fromkeys(["conflict", "ordered", "idle"], Out(1)),
+                "ordered": Out(1),
+                "idle": Out(1),
+                "global_row": Out(RowAccess),
+                "bank_row": Out(RowAccess),
+                "conflict": Out(1),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        far, near = Coalescer(self.lanes, self.in_flight), BankScheduler(self.lanes)
-        commands = CommandUnit(self.lanes, self.sizes, self.bf16)
-        m.submodules.windows = windows = AddressDecoder(self.lanes, self.sizes)
-        m.submodules.coalescer = gated(far, far.active)
-        m.submodules.bank_scheduler = gated(near, near.active)
-        m.submodules.commands = gated(commands, commands.beats.valid)
-        for inner, outer in [
-            *[(far.bus, self.bus), (near.banks, self.banks)],
-            *[(far.results, self.results[0]), (near.results, self.results[1])],
-            *[(commands.mma, self.mma), (commands.copy_in, self.copy_in)],
-            (commands.copy_out, self.copy_out),
-        ]:
-            wiring.connect(m, inner, wiring.flipped(outer))
+        m, lanes = Module(), self.lanes
+        require_all(MemoryOp, [*LOADS, *OTHER_ACCESSES, *COMMANDS], self)
+        commands = CommandUnit(lanes, self.sizes, self.bf16, self.sizing.bounds_check_cycles)
+        m.submodules.address_decoder = decoder = AddressDecoder(lanes, self.sizes)
+        m.submodules.coalescer = coalescer = sleeps_when_idle(Coalescer(lanes, self.in_flight))
+        m.submodules.bank_scheduler = banks = sleeps_when_idle(BankScheduler(lanes))
+        m.submodules.commands = sleeps_when_idle(commands, commands.beats.valid)
+        connect(m, coalescer.bus, flipped(self.bus))
+        connect(m, coalescer.results, flipped(self.global_results))
+        connect(m, banks.banks, flipped(self.banks))
+        connect(m, banks.results, flipped(self.bank_results))
+        connect(m, commands.mma, flipped(self.mma))
+        connect(m, commands.copy_in, flipped(self.copy_in))
+        connect(m, commands.copy_out, flipped(self.copy_out))
 
         beat, instruction = self.beats.payload, self.beats.payload.instruction
-        for block in (windows, commands):
-            m.d.comb += [
-                block.context.eq(self.lookup.context),
-                block.memory_end.eq(self.memory_end),
-            ]
         m.d.comb += [
             self.lookup.warp.eq(instruction.warp),
-            windows.bases.eq(beat.values[0]),
-            windows.mask.eq(beat.mask),
-            windows.instruction.eq(instruction),
-            windows.beat.eq(beat.beat),
-            windows.core.eq(self.core),
+            decoder.context.eq(self.lookup.context),
+            decoder.memory_end.eq(self.memory_end),
+            decoder.bases.eq(beat.values[0]),
+            decoder.mask.eq(beat.mask),
+            decoder.instruction.eq(instruction),
+            decoder.beat.eq(beat.beat),
+            decoder.core.eq(self.core),
+            commands.context.eq(self.lookup.context),
+            commands.memory_end.eq(self.memory_end),
             commands.beats.payload.eq(beat),
-            self.passes[0].eq(far.seen),
-            self.passes[1].eq(near.seen),
-            self.conflict.eq(near.conflict),
-            self.ordered.eq(~far.sending & self.bus_drained),
-            self.idle.eq(far.idle & near.idle),
+            self.ordered.eq(~coalescer.sending & self.bus_drained),
+            self.idle.eq(coalescer.idle & banks.idle),
+            self.global_row.eq(coalescer.seen),
+            self.bank_row.eq(banks.seen),
+            self.conflict.eq(banks.conflict),
         ]
 
+        # A fence has no address. It takes the global path, where it empties the L1.
         is_fence = instruction.op == MemoryOp.FENCE
+        bank_lanes = wire(m, "bank_lanes", Mux(is_fence, 0, decoder.shared | decoder.accumulators))
+        # The words of a stack are not adjacent, so a 16-byte access to one is made as four.
+        by_words = wire(m, "by_words", (instruction.size == 4) & decoder.stack.any())
+
+        # Both paths are shown the same access, each with its own lanes. The banks' part is
+        # offered second, so if there is one, that is what completes the register.
+        common = self._access(m, decoder, bank_lanes, by_words)
+        m.d.comb += [
+            coalescer.accesses.payload.eq(common),
+            coalescer.accesses.payload.mask.eq(beat.mask & ~bank_lanes),
+            coalescer.accesses.payload.to.last.eq(beat.last & ~bank_lanes.any()),
+            banks.accesses.payload.eq(common),
+            banks.accesses.payload.mask.eq(beat.mask & bank_lanes),
+        ]
+
         with m.If(self.beats.valid & instruction.op.matches(*COMMANDS)):
             # The engines reach memory by ways of their own, so earlier stores must have landed.
-            landed = ~near.sending & (self.ordered | (instruction.op == MemoryOp.MMA))
+            landed = ~banks.sending & (self.ordered | (instruction.op == MemoryOp.MMA))
             m.d.comb += [commands.beats.valid.eq(landed), self.fault.eq(commands.fault)]
             m.d.comb += self.beats.ready.eq(commands.beats.ready)
-        with m.Elif(self.beats.valid & ~is_fence & (windows.fault != Fault.NONE)):
+        with m.Elif(self.beats.valid & ~is_fence & (decoder.fault != Fault.NONE)):
             m.d.comb += [
-                self.fault.kind.eq(windows.fault),
-                self.fault.address.eq(windows.fault_address),
-                self.fault.lane.eq(beat.beat * self.lanes + windows.fault_lane),
+                self.fault.kind.eq(decoder.fault),
+                self.fault.address.eq(decoder.fault_address),
+                self.fault.lane.eq(beat.beat * lanes + decoder.fault_lane),
                 self.fault.pc.eq(instruction.pc),
                 self.fault.warp.eq(instruction.warp),
                 self.beats.ready.eq(1),
             ]
         with m.Elif(self.beats.valid):
-            self._route(m, windows, far, near)
-
-        common = self._access(m, windows)
-        for path, lanes in [(far, ~self._near_lanes(windows)), (near, self._near_lanes(windows))]:
-            m.d.comb += path.accesses.payload.eq(common)
-            m.d.comb += path.accesses.payload.mask.eq(beat.mask & lanes)
-        m.d.comb += far.accesses.payload.to.last.eq(beat.last & ~self._near_lanes(windows).any())
+            beat_sent = self._route(m, coalescer, banks, bank_lanes, by_words, decoder.word)
+            m.d.comb += self.beats.ready.eq(beat_sent)
+            m.d.sync += Assert(beat.mask.any(), "a memory instruction's beat has no thread")
         return m
 
-    def _near_lanes(self, windows: AddressDecoder) -> Value:
-        is_fence = self.beats.payload.instruction.op == MemoryOp.FENCE
-        return Mux(is_fence, 0, windows.shared | windows.accumulators)
-
-    def _by_words(self, windows: AddressDecoder) -> Value:
-        """The words of a stack are not adjacent, so a wide access to one is made as four."""
-        return (self.beats.payload.instruction.size == 4) & windows.stack.any()
-
     def _route(
-        self, m: Module, windows: AddressDecoder, far: Coalescer, near: BankScheduler
-    ) -> None:
-        """Offers the beat's far lanes, then its near ones."""
-        beat, near_lanes = self.beats.payload, self._near_lanes(windows)
-        far_sent, used_far, used_near = Signal(), Signal(), Signal()
-        goes_far = (beat.mask & ~near_lanes).any() & ~far_sent
-        final_part = ~goes_far | ~near_lanes.any()
+        self,
+        m: Module,
+        coalescer: Coalescer,
+        banks: BankScheduler,
+        bank_lanes: Value,
+        by_words: Value,
+        word: Signal,
+    ) -> Value:
+        """Offers the beat's global lanes, then its bank lanes. Returns whether all are taken."""
+        beat = self.beats.payload
+        global_sent = Signal()  # Of this beat, or of this word of it.
+        used_global, used_banks = Signal(), Signal()  # By any beat of this instruction so far.
+        goes_global = (beat.mask & ~bank_lanes).any() & ~global_sent
+        final_part = ~goes_global | ~bank_lanes.any()
 
-        # The part that releases the register must not overtake one that took the other path.
+        # Each path answers in order, but not in step with the other. So the part that releases the
+        # register waits until the other path, if this instruction has used it, is empty.
         releases = beat.last & final_part & returns_data(beat.instruction.op)
-        m.d.comb += far.accesses.valid.eq(goes_far & ~(releases & used_near & ~near.idle))
-        m.d.comb += near.accesses.valid.eq(~goes_far & ~(releases & used_far & ~far.idle))
+        m.d.comb += [
+            coalescer.accesses.valid.eq(goes_global & ~(releases & used_banks & ~banks.idle)),
+            banks.accesses.valid.eq(~goes_global & ~(releases & used_global & ~coalescer.idle)),
+        ]
 
-        with m.If(Cat(p.accesses.valid & p.accesses.ready for p in (far, near)).any()):
-            m.d.sync += [far_sent.eq(~final_part), Mux(goes_far, used_far, used_near).eq(1)]
-            with m.If(final_part & self._by_words(windows) & (windows.word != QUAD - 1)):
-                m.d.sync += windows.word.eq(windows.word + 1)
+        beat_sent = Signal()
+        with m.If(moves(coalescer.accesses) | moves(banks.accesses)):
+            m.d.sync += global_sent.eq(~final_part)
+            m.d.sync += Mux(goes_global, used_global, used_banks).eq(1)
+            with m.If(final_part & by_words & (word != QUAD - 1)):
+                m.d.sync += word.eq(word + 1)  # The same beat goes round again.
             with m.Elif(final_part):
-                m.d.comb += self.beats.ready.eq(1)
-                m.d.sync += windows.word.eq(0)
+                m.d.comb += beat_sent.eq(1)
+                m.d.sync += word.eq(0)
                 with m.If(beat.last):
-                    m.d.sync += [used_far.eq(0), used_near.eq(0)]
+                    m.d.sync += [used_global.eq(0), used_banks.eq(0)]
+        m.d.sync += Assert(implies(word, by_words), "an access by words was left unfinished")
+        return beat_sent
 
-    def _access(self, m: Module, windows: AddressDecoder) -> data.View:
+    def _access(
+        self, m: Module, decoder: AddressDecoder, bank_lanes: Value, by_words: Value
+    ) -> data.View:
+        """The beat as the two paths need it, but for its mask."""
         beat, instruction = self.beats.payload, self.beats.payload.instruction
-        common, by_words, size = (
-            Signal(access(self.lanes)),
-            self._by_words(windows),
-            instruction.size,
-        )
+        common, size = Signal(access(self.lanes)), instruction.size
+
+        # Operand 0 is the address, and the data to store follows. A byte or half word is repeated
+        # across its word, so that it is in the right place whatever the address.
         for lane in range(self.lanes):
-            word = select(windows.word, [beat.values[1 + n][lane] for n in range(QUAD)])
+            word = select(decoder.word, [beat.values[1 + n][lane] for n in range(QUAD)])
             repeated = Mux(size == 1, word[:16].replicate(2), word[:8].replicate(4))
             m.d.comb += common.data[0][lane].eq(Mux(size >= 2, word, repeated))
+        m.d.comb += [common.data[n].eq(beat.values[1 + n]) for n in range(1, QUAD)]
 
-        global_lanes = beat.mask & ~windows.stack & ~self._near_lanes(windows)
+        # The trace port shows the order of those accesses that other cores could notice.
+        shared_with_cores = (beat.mask & ~decoder.stack & ~bank_lanes).any()
         orders = instruction.op.matches(MemoryOp.STORE, MemoryOp.ATOMIC, MemoryOp.LOAD_VOLATILE)
+        last_word = ~by_words | (decoder.word == QUAD - 1)
         m.d.comb += [
-            *(common.data[n].eq(beat.values[1 + n]) for n in range(1, QUAD)),
-            common.addresses.eq(windows.addresses),
-            common.accumulators.eq(windows.accumulators),
-            common.stack.eq(windows.stack),
+            common.addresses.eq(decoder.addresses),
+            common.accumulators.eq(decoder.accumulators),
+            common.stack.eq(decoder.stack),
             common.pc.eq(instruction.pc),
             common.atomic.eq(instruction.atomic),
-            common.traced.eq(
-                orders & global_lanes.any() & (~by_words | (windows.word == QUAD - 1))
-            ),
+            common.traced.eq(orders & shared_with_cores & last_word),
             common.to.op.eq(instruction.op),
             common.to.size.eq(Mux(by_words, 2, size)),
             common.to.warp.eq(instruction.warp),
-            common.to.register.eq(register_after(instruction.register, windows.word)),
+            common.to.register.eq(register_after(instruction.register, decoder.word)),
             common.to.beat.eq(beat.beat),
             common.to.last.eq(beat.last),
         ]

@@ -11,10 +11,10 @@ from warploom.hw.parts.bits import first_set
 class FirstFit(wiring.Component):
     """The first run of ``count`` granules that are not ``used``, combinationally."""
 
-    used: Signal
-    count: Signal
-    fits: Signal
-    base: Signal
+    used: Signal  # The granules that other blocks hold.
+    count: Signal  # How many are wanted.
+    fits: Signal  # There is such a run.
+    base: Signal  # Its first granule.
     claim: Signal  # The run, as a mask.
 
     def __init__(self) -> None:

@@ -1,12 +1,12 @@
 """``__syncthreads()``: holds a block's warps until all of them have arrived."""
 
-from amaranth.hdl import Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.hw.interfaces.commands import WARP_BITS
+from warploom.hw.interfaces.pipeline import WARP_BITS
 from warploom.hw.parts.bits import one_hot, tree
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.ports import flow
 
 
 class Barriers(wiring.Component):
@@ -16,11 +16,11 @@ class Barriers(wiring.Component):
     after the last one is.
     """
 
-    arrived: stream.Interface
-    members: list[Signal]
-    live: Signal
-    held: Signal
-    active: Signal
+    arrived: stream.Interface  # All live threads of this warp have reached the barrier.
+    members: list[Signal]  # For each block slot, its warps.
+    live: Signal  # The warps that have not exited.
+    held: Signal  # The warps that wait.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, warps: int, blocks: int) -> None:
         inputs = {"members": In(warps).array(blocks), "live": In(warps)}
@@ -35,4 +35,5 @@ class Barriers(wiring.Component):
         arriving = one_hot(self.arrived.payload, len(self.held), self.arrived.valid)
         m.d.sync += self.held.eq(self.held & ~released | arriving)
         m.d.comb += self.active.eq(self.arrived.valid | released.any())
+        m.d.sync += Assert((arriving & self.held) == 0, "a warp arrives that is already held")
         return m

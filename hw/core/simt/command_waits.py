@@ -4,14 +4,15 @@ An engine finishes its commands in order, so "at most n of mine are open" is eno
 tile while the next is still on its way.
 """
 
-from amaranth.hdl import Cat, Module, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import Engine
-from warploom.hw.interfaces.commands import WARP_BITS
-from warploom.hw.parts.bits import one_hot, select
-from warploom.hw.parts.records import flow
+from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.parts.bits import one_hot, select, tree
+from warploom.hw.parts.invariants import subset
+from warploom.hw.parts.ports import flow
 
 OPEN_BITS = 6
 Condition = data.StructLayout({"most": 4, "engine": Engine})
@@ -19,17 +20,17 @@ Wait = data.StructLayout({"condition": Condition, "warp": WARP_BITS})
 
 
 class Waits(wiring.Component):
-    """The outputs have a bit for each warp; ``opened`` and ``closed`` have a port for each Engine.
+    """Keeps a count for each warp and engine.
 
     Latency: every input shows in the next cycle.
     """
 
-    opened: list[stream.Interface]
-    closed: list[stream.Interface]
-    wait: stream.Interface
-    held: Signal
-    has_commands: Signal
-    active: Signal
+    opened: list[stream.Interface]  # For each Engine: it has taken a command of this warp.
+    closed: list[stream.Interface]  # For each Engine: it has finished one.
+    wait: stream.Interface  # A warp begins to wait until few enough of its commands are open.
+    held: Signal  # The warps that wait.
+    has_commands: Signal  # The warps with any command open.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, warps: int) -> None:
         self.warps = warps
@@ -71,4 +72,7 @@ class Waits(wiring.Component):
                 | (waiting != self.held)
             ),
         ]
+        m.d.sync += Assert(
+            subset(tree(Value.__or__, closed), self.has_commands), "a command closes unopened"
+        )
         return m

@@ -6,11 +6,9 @@ r"""The control unit runs whatever can change which threads of a warp run next.
 A warp has at most one instruction in here, since it stops fetching until its next group comes out.
 """
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect, flipped
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import WARP_SIZE
@@ -19,20 +17,26 @@ from warploom.arch.registers import Fault
 from warploom.hw.core.simt.command_waits import Wait
 from warploom.hw.core.simt.divergence import Divergence
 from warploom.hw.core.simt.shuffle import Deposits, Shuffle, Words
-from warploom.hw.core.simt.thread_states import RENDEZVOUS, Probe, ThreadStates
-from warploom.hw.core.simt.warp_slots import Start
-from warploom.hw.interfaces.commands import WARP_BITS
+from warploom.hw.core.simt.thread_states import CHANGE_STATE, RENDEZVOUS, ThreadStates
+from warploom.hw.interfaces.observation import Probe, ProbePort
 from warploom.hw.interfaces.pipeline import (
     READ_PORTS,
+    WARP_BITS,
     FaultReport,
     Group,
     Instruction,
     operands,
     result,
 )
+from warploom.hw.interfaces.warps import Start
 from warploom.hw.parts.bits import first_set
-from warploom.hw.parts.clock_gate import gated
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.choices import require_all
+from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.ports import flow
+
+#: The operations that do nothing but fault.
+RAISED = {Op.TRAP: Fault.TRAP, Op.ASSERT: Fault.ASSERTION, Op.ILLEGAL: Fault.ILLEGAL_INSTRUCTION}
+JUMPS = [Op.BEQ, Op.BNE, Op.BLT, Op.BGE, Op.BLTU, Op.BGEU, Op.JAL, Op.JALR]
 
 
 def jumping_threads(m: Module, op: Value, a: list[Value], b: list[Value], group: Value) -> Value:
@@ -47,6 +51,7 @@ def jumping_threads(m: Module, op: Value, a: list[Value], b: list[Value], group:
         (Op.BGE, Op.BGEU): ~less,
         (Op.JAL, Op.JALR): group,
     }
+    require_all(JUMPS, [each for ops in conditions for each in ops], "the branch logic")
     jumping = Signal(len(a))
     with m.Switch(op):
         for ops, condition in conditions.items():
@@ -68,17 +73,17 @@ class ControlUnit(wiring.Component):
     Backpressure: stalls while an instruction with a result finds the shuffle stage full.
     """
 
-    beats: stream.Interface
-    start: stream.Interface
-    results: stream.Interface
-    group: stream.Interface
-    arrived: stream.Interface
-    exited: stream.Interface
-    wait: stream.Interface
-    fault: data.View
+    beats: stream.Interface  # Control instructions, with their operands.
+    start: stream.Interface  # A new warp.
+    results: stream.Interface  # What shuffles, votes and calls write to a register.
+    group: stream.Interface  # The threads of a warp that run next, and their PC.
+    arrived: stream.Interface  # All live threads of this warp have reached a barrier.
+    exited: stream.Interface  # All threads of this warp have exited.
+    wait: stream.Interface  # A warp begins to wait for its commands.
+    fault: data.View  # A trap, an illegal instruction or a deadlock, in this cycle.
     split: Signal  # A branch sent its threads two ways.
-    probe: Any
-    active: Signal
+    probe: ProbePort  # For a debugger.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, warps: int, lanes: int) -> None:
         self.warps, self.lanes = warps, lanes
@@ -103,18 +108,19 @@ class ControlUnit(wiring.Component):
         divergence, shuffle = Divergence(), Shuffle(self.lanes)
         m.submodules.states = states = ThreadStates(self.warps)
         m.submodules.deposits = deposits = Deposits(self.warps)
-        m.submodules.divergence = gated(divergence, divergence.active)
-        m.submodules.shuffle = gated(shuffle, shuffle.active)
-        wiring.connect(m, states.choice, divergence.choice)
-        wiring.connect(m, divergence.group, wiring.flipped(self.group))
-        wiring.connect(m, divergence.arrived, wiring.flipped(self.arrived))
-        wiring.connect(m, shuffle.results, wiring.flipped(self.results))
-        wiring.connect(m, wiring.flipped(self.probe), states.probe)
+        m.submodules.divergence = sleeps_when_idle(divergence)
+        m.submodules.shuffle = sleeps_when_idle(shuffle)
+        connect(m, states.choice, divergence.choice)
+        connect(m, divergence.group, flipped(self.group))
+        connect(m, divergence.arrived, flipped(self.arrived))
+        connect(m, shuffle.results, flipped(self.results))
+        connect(m, flipped(self.probe), states.probe)
 
         valid, instruction = Signal(), Signal(Instruction)
         op, group, exchange = instruction.op, instruction.threads, shuffle.exchange.payload
         has_result = valid & (instruction.register != 0)
         proceeds = ~has_result | shuffle.exchange.ready
+        # A branch is decided for the whole warp at once, when its last beat is in.
         a, b, c = self._gather(m, proceeds, valid, instruction, states.starts)
         left, right = ([operand[n] for n in range(WARP_SIZE)] for operand in (a, b))
         m.d.comb += states.jumping.eq(jumping_threads(m, op, left, right, group))
@@ -171,6 +177,7 @@ class ControlUnit(wiring.Component):
         self, m: Module, valid: Value, instruction: data.View, states: ThreadStates
     ) -> None:
         """Tells the rest of the core what the instruction has done."""
+        require_all(Op, [*JUMPS, *CHANGE_STATE, Op.WAIT, *RAISED, Op.BAD_FETCH], self)
         jumping, group = states.jumping, instruction.threads
         m.d.comb += [
             self.exited.valid.eq(valid & ~states.live.any()),
@@ -187,12 +194,7 @@ class ControlUnit(wiring.Component):
         fault, op = self.fault, instruction.op
         m.d.comb += [fault.pc.eq(instruction.pc), fault.warp.eq(instruction.warp)]
         m.d.comb += fault.lane.eq(first_set(instruction.threads))
-        raised = {
-            Op.TRAP: Fault.TRAP,
-            Op.ASSERT: Fault.ASSERTION,
-            Op.ILLEGAL: Fault.ILLEGAL_INSTRUCTION,
-        }
-        for raising, kind in raised.items():
+        for raising, kind in RAISED.items():
             with m.If(op == raising):
                 m.d.comb += fault.kind.eq(kind)
         with m.If(op == Op.BAD_FETCH):

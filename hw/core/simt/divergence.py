@@ -9,15 +9,15 @@ above both, so the threads that are behind catch up, and the warp is whole again
     C
 """
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import WARP_SIZE
-from warploom.hw.interfaces.commands import WARP_BITS
-from warploom.hw.interfaces.pipeline import Group, vector
+from warploom.hw.interfaces.pipeline import WARP_BITS, Group, vector
 from warploom.hw.parts.bits import tree
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.invariants import implies, subset
+from warploom.hw.parts.ports import flow
 
 Choice = data.StructLayout(
     {
@@ -46,10 +46,10 @@ class Divergence(wiring.Component):
     Latency: 2 cycles. Throughput: 1 warp per cycle.
     """
 
-    choice: stream.Interface
-    group: stream.Interface
-    arrived: stream.Interface  # At a barrier; comes with the group that follows it.
-    active: Signal
+    choice: stream.Interface  # A warp's PCs, and the threads that may run.
+    group: stream.Interface  # Those of them that run next, and their PC.
+    arrived: stream.Interface  # The warp is at a barrier; comes with the group that follows it.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self) -> None:
         outputs = {"group": Out(flow(Group)), "arrived": Out(flow(WARP_BITS)), "active": Out(1)}
@@ -57,6 +57,7 @@ class Divergence(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        # First stage: a tree of comparators finds the lowest PC, and the threads that are at it.
         pick_valid, pick = Signal(), Signal(Choice)
         m.d.sync += [pick_valid.eq(self.choice.valid), pick.eq(self.choice.payload)]
         lowest = _lowest(m, pick.pcs, pick.candidates)
@@ -66,6 +67,7 @@ class Divergence(wiring.Component):
         m.d.sync += [self.group.valid.eq(pick_valid), join.eq(pick)]
         m.d.sync += [join_group_pc.eq(lowest), join_group.eq(at_lowest & pick.candidates)]
 
+        # Second stage: the next lowest PC is where the group may reconverge with other threads.
         group, others = self.group.payload, join.candidates & ~join_group
         m.d.comb += [
             group.warp.eq(join.warp),
@@ -78,5 +80,15 @@ class Divergence(wiring.Component):
             self.arrived.valid.eq(self.group.valid & join.at_barrier),
             self.arrived.payload.eq(join.warp),
             self.active.eq(self.choice.valid | pick_valid | self.group.valid),
+        ]
+        m.d.sync += [
+            Assert(
+                implies(pick_valid, subset(pick.candidates, pick.ready)), "a candidate is not ready"
+            ),
+            Assert(implies(self.group.valid, group.threads), "the next group has no thread"),
+            Assert(
+                implies(self.group.valid & group.joinable, group.pc < group.join_pc),
+                "the lowest PC does not run first",
+            ),
         ]
         return m

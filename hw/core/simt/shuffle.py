@@ -1,7 +1,8 @@
 """Shuffles and votes: the threads of a warp exchange values without going through memory.
 
-The threads that take part need not be running together. Each leaves its value and its member mask
-here, and waits until the other members have done so too. ``arch.isa`` has the exact rule.
+The threads that take part need not be running together, so they meet in a *rendezvous*. Each
+deposits its value and its member mask here, and waits until the other members have done so too.
+``arch.isa`` has the exact rule.
 """
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -33,12 +34,12 @@ Exchange = data.StructLayout(
 class Deposits(wiring.Component):
     """Each thread's value and member mask. The outputs count this cycle's deposit in already."""
 
-    warp: Signal
-    threads: Signal
-    values: data.View
-    masks: data.View
-    deposit: Signal
-    all_values: data.View
+    warp: Signal  # The warp at a shuffle or vote.
+    threads: Signal  # Its threads that are arriving.
+    values: data.View  # What each of them offers.
+    masks: data.View  # Whom each of them expects.
+    deposit: Signal  # Stores both.
+    all_values: data.View  # What all threads of the warp have offered.
     members: Signal  # The mask of the first of the threads.
     agreeing: Signal  # All threads with that mask.
 
@@ -69,9 +70,9 @@ class Shuffle(wiring.Component):
     Latency: 1 cycle. Throughput: 1 beat per cycle. With no receivers, one empty beat.
     """
 
-    exchange: stream.Interface
-    results: stream.Interface
-    active: Signal
+    exchange: stream.Interface  # A whole warp's values, and which of them each thread wants.
+    results: stream.Interface  # The beats of the register to write.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes

@@ -7,9 +7,7 @@ A control instruction changes this for the threads that ran it. Then ``divergenc
 next group from those that are ready.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -17,40 +15,38 @@ from warploom.arch.config import WARP_SIZE
 from warploom.arch.operations import ControlOp as Op
 from warploom.hw.core.simt.divergence import Choice
 from warploom.hw.core.simt.shuffle import Words
-from warploom.hw.interfaces.commands import WARP_BITS
+from warploom.hw.interfaces.observation import Probe, ProbePort
 from warploom.hw.interfaces.pipeline import Instruction
-from warploom.hw.parts.records import flow
+from warploom.hw.parts.invariants import implies, subset
+from warploom.hw.parts.ports import flow
 
 RENDEZVOUS = [Op.SHUFFLE_INDEX, Op.SHUFFLE_UP, Op.SHUFFLE_DOWN, Op.SHUFFLE_XOR, Op.BALLOT]
+CHANGE_STATE = [Op.YIELD, Op.EXIT, Op.BARRIER, Op.REGROUP, *RENDEZVOUS]
 
+#: A mask of a warp's threads for each state in the picture above.
 Marks = data.StructLayout(
     dict.fromkeys(["live", "at_barrier", "waiting", "released", "yielded"], WARP_SIZE)
-)
-
-#: Shows a thread to the host. As the one who asks sees it.
-Probe = wiring.Signature(
-    {"warp": Out(WARP_BITS), "lane": Out(range(WARP_SIZE)), "pc": In(32), "live": In(WARP_SIZE)}
 )
 
 
 class ThreadStates(wiring.Component):
     """Applies ``instruction`` in a cycle with ``commit`` high. All outputs are combinational."""
 
-    instruction: data.View
-    commit: Signal
+    instruction: data.View  # A control instruction, with the group that ran it.
+    commit: Signal  # Its effect is stored.
     starts: Signal  # The warp is new, and forgets its past.
-    jumping: Signal
-    targets: data.View
-    members: Signal  # Of a rendezvous, as is `agreeing`.
-    agreeing: Signal
+    jumping: Signal  # The threads that take the branch or jump.
+    targets: data.View  # Where each would jump to.
+    members: Signal  # The threads that a rendezvous waits for.
+    agreeing: Signal  # The threads that have named the same members.
     moving: Signal  # The threads that have completed the instruction.
-    live: Signal
-    deadlock: Signal
-    choice: stream.Interface
-    probe: Any
+    live: Signal  # The threads that have not exited, after this instruction.
+    deadlock: Signal  # Threads wait at a rendezvous, and none can run.
+    choice: stream.Interface  # What the next group is picked from.
+    probe: ProbePort  # For a debugger.
 
-    def __init__(self, warps: int, keeps_pcs: bool = True) -> None:
-        self.warps, self.keeps_pcs = warps, keeps_pcs
+    def __init__(self, warps: int) -> None:
+        self.warps = warps
         masks = {name: In(WARP_SIZE) for name in ["jumping", "members", "agreeing"]}
         inputs = {"instruction": In(Instruction), "commit": In(1), "starts": In(1), **masks}
         outputs = {"moving": Out(WARP_SIZE), "live": Out(WARP_SIZE), "deadlock": Out(1)}
@@ -70,8 +66,17 @@ class ThreadStates(wiring.Component):
             self.live.eq(marks.live),
             self.probe.live.eq(probed_marks.live),
         ]
-        if self.keeps_pcs:
-            self._step(m)
+        self._step(m)
+        m.d.sync += [
+            Assert(
+                implies(self.commit, subset(instruction.threads, old_marks.live) | self.starts),
+                "a thread runs after its exit",
+            ),
+            Assert(
+                implies(self.commit, (marks.waiting & marks.at_barrier) == 0),
+                "a thread waits twice",
+            ),
+        ]
         return m
 
     def _step(self, m: Module) -> None:
@@ -94,6 +99,7 @@ class ThreadStates(wiring.Component):
         return [read.data, write.data, probed.data]
 
     def _execute(self, m: Module, old: data.View) -> data.View:
+        """The marks after the instruction. Also says which threads are ``moving`` past it."""
         group, op, new = self.instruction.threads, self.instruction.op, Signal(Marks)
         m.d.comb += new.eq(old)
         with m.If(self.starts):
@@ -106,11 +112,11 @@ class ThreadStates(wiring.Component):
             m.d.comb += [new.at_barrier.eq(old.at_barrier | group), self.moving.eq(group)]
         with m.Elif(op.matches(*RENDEZVOUS)):
             arrivals, partners = group & self.agreeing, old.waiting & self.agreeing
-            with m.If(old.released.any()):
+            with m.If(old.released.any()):  # They waited, and now collect their results.
                 m.d.comb += [new.released.eq(old.released & ~group), self.moving.eq(group)]
-            with m.Elif((self.members & old.live & ~arrivals & ~partners).any()):
+            with m.Elif((self.members & old.live & ~arrivals & ~partners).any()):  # One is missing.
                 m.d.comb += new.waiting.eq(old.waiting | arrivals)
-            with m.Else():
+            with m.Else():  # The last members have arrived.
                 m.d.comb += [new.waiting.eq(old.waiting & ~partners), new.released.eq(partners)]
                 m.d.comb += self.moving.eq(arrivals)
         with m.Elif(op != Op.REGROUP):
@@ -118,6 +124,7 @@ class ThreadStates(wiring.Component):
         return new
 
     def _rank(self, m: Module, marks: data.View, stored: data.View) -> None:
+        """Finds the candidates: released threads first, and those that have yielded last."""
         choice = self.choice.payload
         free: Value = marks.live & ~marks.at_barrier & ~marks.waiting
         eager = choice.ready & ~marks.yielded

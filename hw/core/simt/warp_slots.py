@@ -1,33 +1,22 @@
-"""The blocks that live on a core: their warps, their memory, and who they are.
+"""Warp slots: the blocks that live on a core, with their warps, their memory and who they are.
 
 A block moves in if a block slot, enough warp slots, and its shared and accumulator memory are free.
 Those four limits are what occupancy means. It moves out when all its warps have exited and their
 commands have finished.
 """
 
-from typing import Any
-
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import GRANULES, WARP_SIZE
 from warploom.hw.core.simt.allocator import FirstFit
 from warploom.hw.interfaces.blocks import MAX_QUEUES, Block
-from warploom.hw.interfaces.commands import WARP_BITS
+from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.interfaces.warps import Context, Lookup, LookupPort, Start, WarpIndex
 from warploom.hw.parts.bits import count_ones, encode, first_set, lowest_bit, one_hot, tree
-from warploom.hw.parts.records import flow
-
-#: A resident block, and the first granule of each of its memories.
-Context = data.StructLayout(
-    {"block": Block, "shared_base": range(GRANULES), "accumulator_base": range(GRANULES)}
-)
-WarpIndex = range(32)
-
-#: Tells a warp's block and its index in it, combinationally. As the one who asks sees it.
-Lookup = wiring.Signature({"warp": Out(WARP_BITS), "context": In(Context), "index": In(WarpIndex)})
-
-Start = data.StructLayout({"pc": 32, "threads": WARP_SIZE, "warp": WARP_BITS, "index": WarpIndex})
+from warploom.hw.parts.invariants import implies, subset
+from warploom.hw.parts.ports import flow
 
 
 def _union(masks: list[Value]) -> Value:
@@ -40,19 +29,19 @@ class WarpSlots(wiring.Component):
     Throughput: 1 warp per cycle. Masks have a bit for each warp slot.
     """
 
-    block: data.View
-    fits: Signal
-    place: Signal
-    start: stream.Interface
+    block: data.View  # The block that the dispatcher offers.
+    fits: Signal  # There is room for it.
+    place: Signal  # It moves in.
+    start: stream.Interface  # Its warps, one after the other.
     loading: data.View  # The block whose warps are starting.
-    exited: stream.Interface
-    has_commands: Signal
-    members: list[Signal]  # For each block slot, once all its warps have started.
-    resident: Signal
-    live: Signal
-    queues: Signal  # Those that have a block here.
-    lookups: list[Any]
-    active: Signal
+    exited: stream.Interface  # All threads of this warp have exited.
+    has_commands: Signal  # The warps with a tensor or copy command open.
+    members: list[Signal]  # For each block slot, its warps, once all have started.
+    resident: Signal  # The warp slots that belong to a block.
+    live: Signal  # Those whose warp has not exited.
+    queues: Signal  # The command queues that have a block here.
+    lookups: list[LookupPort]  # Each tells the block of a warp slot.
+    active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, warps: int, blocks: int, lookups: int) -> None:
         self.warps, self.blocks = warps, blocks
@@ -80,6 +69,7 @@ class WarpSlots(wiring.Component):
         m.submodules.accumulators = accumulators = FirstFit()
         holdings = {"shared": GRANULES, "accumulators": GRANULES, "warps": self.warps}
         holding = data.StructLayout(holdings | {"queue": MAX_QUEUES})
+        # A block slot has a mask of each resource that it holds. All zeros is a free slot.
         slots = [Signal(holding, name=f"slot{n}") for n in range(self.blocks)]
         free_slots = ~Cat(slot.queue.any() for slot in slots)
         enough_warps = count_ones(~self.resident) >= self.block.warps
@@ -118,6 +108,15 @@ class WarpSlots(wiring.Component):
         self._keep_contexts(m, context, first_set(free_slots), encode(filling))
         changes = self.place | self.start.valid | self.exited.valid | Cat(leaving).any()
         m.d.comb += self.active.eq(changes)
+        m.d.sync += [
+            Assert(implies(self.place, self.fits), "a block moves in that does not fit"),
+            Assert(
+                implies(self.place, (shared.claim & shared.used) == 0), "two blocks share memory"
+            ),
+            Assert(implies(self.start.valid, ~self.resident), "a warp starts without a free slot"),
+            Assert(subset(self.live, self.resident), "a live warp belongs to no block"),
+            Assert(subset(exited, self.live), "a warp exits twice"),
+        ]
         return m
 
     def _start_warps(self, m: Module, filling: Signal, free_slot: Value) -> Value:
@@ -140,23 +139,24 @@ class WarpSlots(wiring.Component):
         return Mux(starts, lowest_bit(~self.resident), 0)
 
     def _keep_contexts(self, m: Module, context: data.View, free: Value, filling: Value) -> None:
-        seat = data.StructLayout({"slot": range(self.blocks), "index": WarpIndex})
+        """Remembers each block, and for each warp slot its block slot and its index there."""
+        owner = data.StructLayout({"slot": range(self.blocks), "index": WarpIndex})
         m.submodules.contexts = contexts = memory.Memory(shape=Context, depth=self.blocks, init=[])
-        m.submodules.seats = seats = memory.Memory(shape=seat, depth=self.warps, init=[])
-        new_context, new_seat = contexts.write_port(), seats.write_port()
+        m.submodules.owners = owners = memory.Memory(shape=owner, depth=self.warps, init=[])
+        new_context, new_owner = contexts.write_port(), owners.write_port()
         m.d.comb += [
             new_context.en.eq(self.place),
             new_context.addr.eq(free),
             new_context.data.eq(context),
-            new_seat.en.eq(self.start.valid),
-            new_seat.addr.eq(self.start.payload.warp),
-            new_seat.data.slot.eq(filling),
-            new_seat.data.index.eq(self.start.payload.index),
+            new_owner.en.eq(self.start.valid),
+            new_owner.addr.eq(self.start.payload.warp),
+            new_owner.data.slot.eq(filling),
+            new_owner.data.index.eq(self.start.payload.index),
         ]
         for lookup in self.lookups:
-            its_seat, its_context = (
-                seats.read_port(domain="comb"),
+            its_owner, its_context = (
+                owners.read_port(domain="comb"),
                 contexts.read_port(domain="comb"),
             )
-            m.d.comb += [its_seat.addr.eq(lookup.warp), its_context.addr.eq(its_seat.data.slot)]
-            m.d.comb += [lookup.context.eq(its_context.data), lookup.index.eq(its_seat.data.index)]
+            m.d.comb += [its_owner.addr.eq(lookup.warp), its_context.addr.eq(its_owner.data.slot)]
+            m.d.comb += [lookup.context.eq(its_context.data), lookup.index.eq(its_owner.data.index)]

@@ -49,17 +49,19 @@ async def every_register_is_written_and_released(dut, stall):
             )
 
     cocotb.start_soon(issue())
-    for n in range(3):
+    for n, unit in enumerate(["control", "global", "bank"]):
         expected[30 + n] = [n] * 4
         cocotb.start_soon(
-            pins.send(f"returning.{n}", {"register": 30 + n, "values": [n] * 4, "last": 1})
+            pins.send(f"{unit}_results", {"register": 30 + n, "values": [n] * 4, "last": 1})
         )
     written, released = {}, set()
     while len(written) < len(expected):
         pins["slow.ready"] = random.random() >= stall
         await tick(dut)
         written |= {r["register"]: r["values"] for r in map(pins.passing, ["fast", "slow"]) if r}
-        released |= {r["register"] for r in map(pins.passing, ["releases.0", "releases.1"]) if r}
+        released |= {
+            r["register"] for r in map(pins.passing, ["releases.fast", "releases.slow"]) if r
+        }
     assert (written, released) == (expected, set(expected))
     assert (pins["control.valid"], pins["memory.valid"], pins["in_memory_queue"]) == (1, 1, 1 << 3)
 

@@ -83,5 +83,5 @@ async def an_inactive_lane_takes_no_time(dut):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_folded_unit(kind):
+def test_narrow_unit(kind):
     simulate(build(kind), __name__, parameters={"kind": kind})

@@ -1,4 +1,4 @@
-"""Each reason not to issue holds a warp, and is counted under its name."""
+"""Each reason not to issue holds a warp back, and shows in the masks."""
 
 import cocotb
 
@@ -8,19 +8,21 @@ from warploom.tb.harness import simulate, tick
 from warploom.tb.pins import Pins
 
 BLOCK = Issue(4, 2, "round_robin")
+TESTS = ["unheld", "buffered", "eligible", "issuing"]
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
-async def stalls_are_named(dut):
+async def a_warp_issues_once_it_passes_every_test(dut):
     pins = await Pins(dut, BLOCK).reset()
     running = {"resident": 2, "live": 2}
 
-    async def slot(**inputs):
+    async def fails(**inputs):
+        """The first test that warp 1 fails in the next cycle; None if it issues."""
         pins.drive(**inputs)
         await tick(dut)
-        (name,) = [name for name, bit in pins["slot"].items() if bit]
-        assert pins["issued.valid"] == (name == "issued")
-        return name
+        failed = next((name for name in TESTS if pins["masks"][name] != 2), None)
+        assert pins["issued.valid"] == pins["booked.valid"] == (failed is None)
+        return failed
 
     async def fetch(unit, writes=0, reads=0, settled=0):
         instruction = {"warp": 1, "unit": unit, "register": writes, "results": 1}
@@ -28,24 +30,27 @@ async def stalls_are_named(dut):
         await pins.send("fetched", {"needs": needs, "buffered": {"instruction": instruction}})
 
     pins["issued.ready"] = 1
-    assert await slot() == "stall_no_warps"
-    assert await slot(states=running) == "stall_fetch"
+    assert await fails() == "unheld"
+    assert await fails(states=running) == "buffered"
     await fetch(Unit.MEMORY, writes=5)
-    assert await slot() == "stall_unit"
-    assert await slot(has_room=255, states=running | {"at_barrier": 2}) == "stall_drain"
-    assert await slot(states=running | {"at_wait": 2}) == "stall_engine"
-    assert await slot(states=running) == "issued"
+    assert await fails() == "issuing"
+    assert await fails(has_room=255, states=running | {"at_barrier": 2}) == "unheld"
+    assert await fails(states=running | {"at_wait": 2}) == "unheld"
+    assert await fails(states=running, pause=1) == "issuing"
+    assert await fails(pause=0, halt=1) == "issuing"
+    assert await fails(halt=0) is None
     await fetch(Unit.INT, writes=6, reads=5)
-    assert await slot() == "stall_memory"
+    assert await fails() == "eligible"
     pins["issued.ready"] = 0  # The load is still reading its registers.
-    await pins.send("releases.1", {"warp": 1, "register": 5})
-    assert await slot() == "stall_passes"
-    assert await slot(**{"issued.ready": 1}) == "issued"
+    await pins.send("releases.slow", {"warp": 1, "register": 5})
+    assert await fails() == "issuing"
+    assert await fails(**{"issued.ready": 1}) is None
     await fetch(Unit.CONTROL, reads=6, settled=1)
-    assert await slot() == "stall_dependency"
-    await pins.send("releases.0", {"warp": 1, "register": 6})
-    assert await slot(states=running | {"in_memory_queue": 2}) == "stall_memory"
-    assert await slot(states=running) == "issued"
+    assert await fails() == "eligible"
+    await pins.send("releases.fast", {"warp": 1, "register": 6})
+    assert await fails(in_memory_queue=2) == "eligible"
+    assert pins["masks"]["unsettled"] == 2
+    assert await fails(in_memory_queue=0) is None
 
 
 def test_issue():

@@ -33,15 +33,14 @@ async def hazards_match_a_model(dut):
         issues = not claims & pending.keys()
         pins.offer("issued", issued if issues else None)
         released = []
-        for port in range(2):
+        for port, name in enumerate(["fast", "slow"]):
             owed = [key for key, by_memory in pending.items() if by_memory == port]
             released.append(key := random.choice(owed) if len(owed) > 8 else None)
-            pins.offer(f"releases.{port}", key and {"warp": key[0], "register": key[1]})
+            pins.offer(f"releases.{name}", key and {"warp": key[0], "register": key[1]})
         await tick(dut)
         for warp, used in enumerate(needs):
             hazards = [pending[warp, n] for n in used if (warp, n) in pending]
             assert pins["blocked"] >> warp & 1 == bool(hazards)
-            assert pins["blocked_by_memory"] >> warp & 1 == any(hazards)
         pending = {key: value for key, value in pending.items() if key not in released}
         pending |= dict.fromkeys(claims if issues else [], unit is Unit.MEMORY)
 

@@ -55,5 +55,5 @@ async def addresses_land_or_fault(dut):
             assert (pins["fault"], pins["addresses"][2]) == (0, expected)
 
 
-def test_address_windows():
+def test_address_decoder():
     simulate(BLOCK, __name__)

@@ -22,10 +22,10 @@ WINDOWS = [SHARED_BASE, ACCUMULATOR_BASE, STACK_TOP - 256, GLOBAL_BASE + 16384]
 
 async def collect(dut, pins, stall, registers, released):
     while True:
-        for path in range(2):
-            pins[f"results.{path}.ready"] = random.random() >= stall
+        for path in ["global", "bank"]:
+            pins[f"{path}_results.ready"] = random.random() >= stall
         await tick(dut)
-        for result in filter(None, map(pins.passing, ["results.0", "results.1"])):
+        for result in filter(None, map(pins.passing, ["global_results", "bank_results"])):
             assert result["register"] not in released, "a part came after the last"
             for lane in range(8):
                 if result["mask"] >> lane & 1:
@@ -89,7 +89,7 @@ async def loads_return_what_was_stored(dut, stall):
 async def with_shared_memory(dut):
     pins = await Pins(dut, BLOCK).reset()
     pins.drive(memory_end=GLOBAL_BASE + 32768, bus_drained=1)
-    pins.drive(**{"bus.request.ready": 1, "results.0.ready": 1, "results.1.ready": 1})
+    pins.drive(**{"bus.request.ready": 1, "global_results.ready": 1, "bank_results.ready": 1})
     pins["lookup.context"] = {"block": {"launch": {"shared_bytes": 256}}}
     cocotb.start_soon(serve_banks(dut, pins, "banks", [bytearray(1024), bytearray(1024)], 0.0))
     return pins
@@ -105,7 +105,7 @@ async def a_shared_load_overtakes_an_earlier_global_one(dut):
     pins = await with_shared_memory(dut)
     await pins.send("beats", only_beat(MemoryOp.LOAD, 2, [WINDOWS[-1]] * 8, register=8))
     await pins.send("beats", only_beat(MemoryOp.LOAD, 2, [SHARED_BASE] * 8, register=9))
-    while not (results := [*filter(None, map(pins.passing, ["results.0", "results.1"]))]):
+    while not (results := [*filter(None, map(pins.passing, ["global_results", "bank_results"]))]):
         await tick(dut)
     assert [result["register"] for result in results] == [9]
 

@@ -27,5 +27,5 @@ async def only_the_named_engine_and_warp_count(dut):
     assert (pins["held"], pins["has_commands"]) == (0, 0b100), "a wait that is over holds no one"
 
 
-def test_waits():
+def test_command_waits():
     simulate(BLOCK, __name__)

@@ -59,5 +59,5 @@ async def each_mode_reads_its_lane(dut, stall):
             assert got == [shown[source(op, lane, ns[lane], width)] for lane in range(32)]
 
 
-def test_rendezvous():
+def test_shuffle():
     simulate(BLOCK, __name__)

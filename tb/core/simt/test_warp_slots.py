@@ -70,5 +70,5 @@ async def each_resource_limits_occupancy(dut):
         assert await place(dut, pins, offered)
 
 
-def test_residents():
+def test_warp_slots():
     simulate(BLOCK, __name__)
