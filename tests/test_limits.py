@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 import warploom as wl
-from warploom.runtime.launch import MAX_GRID, prepare
+from warploom.runtime.launch import MAX_GRID
+from warploom.runtime.module import prepare
 from warploom.tb.tally import tally
 
 MOST_MEGABYTES = 300

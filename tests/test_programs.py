@@ -12,8 +12,8 @@ import pytest
 
 import warploom as wl
 from warploom.compiler.toolchain import INCLUDE
+from warploom.cudart.program import run_program
 from warploom.runtime.observer import Observer
-from warploom.runtime.program import run_program
 
 PROGRAMS = Path(__file__).parent / "programs"
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -8,6 +8,7 @@ from warploom.arch.errors import (
     CompileError,
     ConfigError,
     Error,
+    HostError,
     InputError,
     KernelFault,
     LaunchError,
@@ -18,7 +19,7 @@ from warploom.arch.errors import (
 
 if TYPE_CHECKING:
     from warploom import ops
-    from warploom.runtime import Array, Device, HostError
+    from warploom.runtime import Array, Device
 
 __all__ = [
     "Array",
@@ -42,7 +43,7 @@ def __getattr__(name: str) -> object:
     """Import the upper layers on first use: every subpackage passes through this file."""
     if name == "ops":
         return importlib.import_module("warploom.ops")
-    if name in ("Array", "Device", "HostError"):
+    if name in ("Array", "Device"):
         return getattr(importlib.import_module("warploom.runtime"), name)
     raise AttributeError(f"module 'warploom' has no attribute {name!r}")
 

@@ -43,5 +43,13 @@ class Timeout(Error):
     """A launch ran for longer than ``max_cycles``."""
 
 
+class HostError(Error):
+    """Host code has crashed or exited. ``status`` is what a shell would show."""
+
+    def __init__(self, message: str, status: int = 1, *, crashed: bool = True) -> None:
+        super().__init__(message)
+        self.status, self.crashed = status, crashed
+
+
 class SimulatorError(Error):
     """A simulator could not be installed, built or kept running."""

@@ -54,7 +54,8 @@ class _Choices:
 
     @contextmanager
     def device(self) -> Iterator["Device"]:
-        from warploom.runtime.device import Device, open_port
+        from warploom.runtime import Device
+        from warploom.runtime.machine import open_port
 
         with showing_progress() as progress:
             with closing(open_port(self.backend, self.config, progress)) as port:

@@ -41,7 +41,7 @@ class Program:
 
     def __post_init__(self) -> None:
         """A mistake in the source should not have to wait for a simulator to be built."""
-        from warploom.runtime.program import compile_program
+        from warploom.cudart.program import compile_program
         from warploom.runtime.script import check_script
 
         with watching_files() as opened:
@@ -76,7 +76,7 @@ class Program:
 
     def run(self, device: "Device") -> int:
         """Run it, and return its exit status."""
-        from warploom.runtime.program import run_program
+        from warploom.cudart.program import run_program
         from warploom.runtime.script import run_script
 
         args, include = self.args or [], self.include or []

@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 
 from warploom.arch.errors import InputError
 from warploom.runtime import Array, Device, Module
-from warploom.runtime.launch import Launch, prepare
+from warploom.runtime.launch import Launch
+from warploom.runtime.module import prepare
 
 __all__ = ["ACTIVATIONS", "C_TYPES", "device_of", "load", "prepare", "require_dtype", "run"]
 
@@ -34,7 +35,7 @@ def load(device: Device, file: str, **defines: object) -> Module:
 def run(*launches: Launch) -> None:
     """Queue launches, made by ``prepare``, back to back, and wait for the last."""
     if launches:
-        launches[0].kernel.module.device._run(launches, known_to_end=True)
+        launches[0].device._run(launches, known_to_end=True)
 
 
 def device_of(operation: str, **operands: object) -> Device:

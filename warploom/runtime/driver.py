@@ -22,6 +22,7 @@ from warploom.arch.registers import (
     Status,
 )
 from warploom.runtime.launch import Launch
+from warploom.runtime.lock import DeviceLock
 from warploom.runtime.observer import Observer
 from warploom.runtime.post_mortem import explain_fault
 
@@ -36,6 +37,7 @@ class Driver:
 
     def __init__(self, port: Port, config: Config, observers: list[Observer]) -> None:
         self.port, self._config, self.observers = port, config, observers
+        self.lock = DeviceLock()  # Those who call ``run`` or ``write`` hold it.
         # A port that makes a capture leaves room for the stacks of larger GPUs.
         first_ring = GLOBAL_BASE + getattr(port, "stack_room", config.total_stack_bytes)
         self._arguments = first_ring + _RING_BYTES
@@ -52,13 +54,14 @@ class Driver:
 
         The reset waits for the next launch, which so always meets the same phase of DRAM refresh.
         """
-        self._needs_reset = True
-        self._counted: Counter[str] = Counter()
-        self._tails = [0] * len(self._rings)
-        self._ring_known: set[int] = set()
-        self._argument_bytes = self._limit = 0
-        self._reach = 0  # The GPU may have cached any address below this.
-        self._stale = False
+        with self.lock:
+            self._needs_reset = True
+            self._counted: Counter[str] = Counter()
+            self._tails = [0] * len(self._rings)
+            self._ring_known: set[int] = set()
+            self._argument_bytes = self._limit = 0
+            self._reach = 0  # The GPU may have cached any address below this.
+            self._stale = False
 
     def write(self, address: int, data: bytes | bytearray | np.ndarray, *, fresh: bool) -> None:
         """Copy bytes into DRAM. ``fresh`` promises that the GPU has none of them in a cache."""
@@ -99,11 +102,13 @@ class Driver:
 
     def cycles(self) -> int:
         """The counter ``cycles`` alone."""
-        return self._count(next(n for n, c in enumerate(COUNTERS) if c.name == "cycles"))
+        with self.lock:
+            return self._count(next(n for n, c in enumerate(COUNTERS) if c.name == "cycles"))
 
     def counters(self) -> dict[str, int]:
         """Every counter, since ``restart``."""
-        return {counter.name: self._count(n) for n, counter in enumerate(COUNTERS)}
+        with self.lock:
+            return {counter.name: self._count(n) for n, counter in enumerate(COUNTERS)}
 
     def _count(self, number: int) -> int:
         earlier = self._counted[COUNTERS[number].name]

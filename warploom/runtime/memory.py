@@ -20,7 +20,7 @@ class Memory:
 
     def __init__(self, driver: Driver, end: int) -> None:
         self._driver: Driver | None = driver
-        self._observers = driver.observers
+        self._observers, self.lock = driver.observers, driver.lock
         self._allocator = Allocator(driver.heap_start, end)
         self._end, self._floor = end, 0
         self._held: list[int] = []
@@ -36,17 +36,20 @@ class Memory:
     @property
     def top(self) -> int:
         """The end of what is allocated."""
-        return self._allocator.top
+        with self.lock:
+            return self._allocator.top
 
     @property
     def free_bytes(self) -> int:
         """What is not allocated."""
-        return self._allocator.free_bytes
+        with self.lock:
+            return self._allocator.free_bytes
 
     def find(self, address: int) -> range | None:
         """The allocation that holds ``address``, with its padding."""
-        found = self._allocator.find(address)
-        return None if found and found.start in self._held else found
+        with self.lock:
+            found = self._allocator.find(address)
+            return None if found and found.start in self._held else found
 
     def close(self) -> None:
         """Refuse all further use."""
@@ -56,31 +59,34 @@ class Memory:
         self, owner: object, size: int, *, code: bool = False, host_visible: bool = False
     ) -> int:
         """The address of ``size`` bytes, which stay taken while ``owner`` lives."""
-        _ = self.driver
-        try:
-            address = self._allocator.allocate(size, 0 if code else self._floor)
-        except OutOfMemory:
-            gc.collect()  # Arrays that only a cycle of references keeps.
-            self._release_held()
-            address = self._allocator.allocate(size)
-        weakref.finalize(owner, self._free, address).atexit = False
-        for observer in [] if code else self._observers:
-            observer.allocated(address, size, host_visible=host_visible)
-        return address
+        with self.lock:
+            _ = self.driver
+            try:
+                address = self._allocator.allocate(size, 0 if code else self._floor)
+            except OutOfMemory:
+                gc.collect()  # Arrays that only a cycle of references keeps.
+                self._release_held()
+                address = self._allocator.allocate(size)
+            weakref.finalize(owner, self._free, address).atexit = False
+            for observer in [] if code else self._observers:
+                observer.allocated(address, size, host_visible=host_visible)
+            return address
 
     def upload(self, address: int, data: np.ndarray, *, charged: bool = True) -> None:
         """Copy bytes to the device. Those that stand for host memory are not ``charged``."""
-        self.driver.write(address, data, fresh=False)
-        self.copied_bytes += data.size * charged
-        for observer in self._observers:
-            observer.copied_in(address, data)
+        with self.lock:
+            self.driver.write(address, data, fresh=False)
+            self.copied_bytes += data.size * charged
+            for observer in self._observers:
+                observer.copied_in(address, data)
 
     def download(self, address: int, size: int) -> np.ndarray:
         """Copy bytes from the device."""
-        self.copied_bytes += size
-        for observer in self._observers:
-            observer.copied_out(address, size)
-        return np.array(self.driver.view(address, size))
+        with self.lock:
+            self.copied_bytes += size
+            for observer in self._observers:
+                observer.copied_out(address, size)
+            return np.array(self.driver.view(address, size))
 
     def note_source(self, address: int, source: int, size: int) -> None:
         """The bytes just uploaded to ``address`` had been downloaded from ``source``."""
@@ -89,7 +95,8 @@ class Memory:
 
     def load_code(self, address: int, image: bytearray) -> None:
         """Place a module, in a way that leaves no mark on a measurement."""
-        self.driver.write(address, image, fresh=address < self._floor)
+        with self.lock:
+            self.driver.write(address, image, fresh=address < self._floor)
 
     @contextmanager
     def repeatable(self) -> Iterator[None]:
@@ -106,11 +113,15 @@ class Memory:
             self._release_held()
 
     def _release_held(self) -> None:
-        self._floor = 0
-        while self._held:
-            self._allocator.free(self._held.pop())
+        with self.lock:
+            self._floor = 0
+            while self._held:
+                self._allocator.free(self._held.pop())
 
     def _free(self, address: int) -> None:
+        """The garbage collector calls this in any thread, so it must not wait for the lock."""
+        if self.lock.is_inherited:
+            return
         for observer in self._observers:
             observer.freed(address)
         if address < self._floor:

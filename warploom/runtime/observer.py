@@ -1,12 +1,9 @@
 """How tools watch a device. With no observer on a device, none of this costs anything."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-if TYPE_CHECKING:
-    from warploom.runtime.launch import Launch
-    from warploom.runtime.module import Module
+from warploom.runtime.code import Code
+from warploom.runtime.launch import Launch
 
 
 class Observer:
@@ -18,7 +15,7 @@ class Observer:
     def freed(self, address: int) -> None:
         """An allocation, or a module, has ended."""
 
-    def loaded(self, module: "Module") -> None:
+    def loaded(self, module: Code) -> None:
         """A module is in memory."""
 
     def copied_in(self, address: int, data: np.ndarray) -> None:
@@ -30,7 +27,7 @@ class Observer:
     def copied_out(self, address: int, size: int) -> None:
         """The host has read these bytes."""
 
-    def queued(self, launch: "Launch", queue: int, arguments_address: int) -> None:
+    def queued(self, launch: Launch, queue: int, arguments_address: int) -> None:
         """A packet is in a ring. The address of its arguments names it on the GPU."""
 
     def synchronised(self) -> None:

@@ -3,48 +3,43 @@
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Generic, TypeVar
 
-from warploom.arch.config import Config
-
-if TYPE_CHECKING:
-    from warploom.runtime.device import Device
-
-_open: "weakref.WeakKeyDictionary[Device, None]" = weakref.WeakKeyDictionary()
-_lent: "list[Device]" = []
+D = TypeVar("D")
 
 
-def opened(device: "Device") -> None:
-    """It is now the current one."""
-    closed(device)
-    _open[device] = None
+class OpenDevices(Generic[D]):
+    """The devices that are open, in the order in which they were made or entered."""
 
+    def __init__(self) -> None:
+        self._open: weakref.WeakKeyDictionary[D, None] = weakref.WeakKeyDictionary()
+        self._lent: list[D] = []
 
-def closed(device: "Device") -> None:
-    """The one before it is current again."""
-    _open.pop(device, None)
+    def opened(self, device: D) -> None:
+        """It is now the current one."""
+        self.closed(device)
+        self._open[device] = None
 
+    def closed(self, device: D) -> None:
+        """The one before it is current again."""
+        self._open.pop(device, None)
 
-def current_device() -> "Device | None":
-    """Of the open devices, the one that was made or entered last."""
-    return next(reversed(list(_open)), None)
+    @property
+    def current(self) -> D | None:
+        """The one that was made or entered last."""
+        devices = (reference() for reference in reversed(self._open.keyrefs()))
+        return next((device for device in devices if device is not None), None)
 
+    @property
+    def lent(self) -> D | None:
+        """The device that stands in for every new one."""
+        return self._lent[-1] if self._lent else None
 
-def current_config() -> Config:
-    """That of the current device, or else the default."""
-    return device.config if (device := current_device()) else Config()
-
-
-def lent_device() -> "Device | None":
-    """The device that stands in for every new one."""
-    return _lent[-1] if _lent else None
-
-
-@contextmanager
-def lending(device: "Device") -> Iterator[None]:
-    """Whoever makes a device in here gets this one, and cannot close it."""
-    _lent.append(device)
-    try:
-        yield
-    finally:
-        _lent.pop()
+    @contextmanager
+    def lending(self, device: D) -> Iterator[None]:
+        """Whoever makes a device in here gets this one, and cannot close it."""
+        self._lent.append(device)
+        try:
+            yield
+        finally:
+            self._lent.pop()

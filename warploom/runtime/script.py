@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from warploom.arch.errors import NO_TRITON, CompileError, Error
-from warploom.runtime.device import Device
-from warploom.runtime.open_devices import lending
+from warploom.runtime.device import DEVICES, Device
 
 
 def check_script(path: Path) -> None:
@@ -25,7 +24,7 @@ def run_script(device: Device, path: Path, args: Sequence[str] = ()) -> int:
     file, saved = str(path.absolute()), (sys.argv, sys.path)
     sys.argv, sys.path = [file, *args], [str(path.resolve().parent), *sys.path]
     try:
-        with lending(device):
+        with DEVICES.lending(device):
             runpy.run_path(file, run_name="__main__")
     except SystemExit as ending:
         if isinstance(ending.code, int | None):

@@ -4,7 +4,6 @@ import operator
 import os
 import signal
 import tempfile
-import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from multiprocessing import Pipe
@@ -13,6 +12,7 @@ from typing import Any
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError, SimulatorError
+from warploom.arch.finalizers import finalizer
 from warploom.arch.registers import ADDRESS_BITS
 from warploom.external import processes
 from warploom.external.toolchain import Progress, quiet
@@ -111,7 +111,7 @@ class RtlPort:
                 )
             stack.callback(processes.end, self._process)
             stack.callback(self._connection.close)
-            self._release = weakref.finalize(self, stack.pop_all().close)
+            self._release = finalizer(self, stack.pop_all().close)
         self._call("start")
 
     @property

@@ -11,7 +11,7 @@ from triton.runtime.jit import TensorWrapper
 
 from warploom.arch.errors import LaunchError
 from warploom.runtime import Array, Device
-from warploom.runtime.open_devices import current_device
+from warploom.runtime.device import DEVICES
 
 Argument = tuple[str, Any]
 """The name of a parameter, and its value or a part of that."""
@@ -39,7 +39,7 @@ def flatten(signature: dict[str, Any], values: Sequence[object]) -> list[Argumen
 def device_of(kernel: str, arguments: list[Argument]) -> Device:
     """That of the first array, or else the current one."""
     arrays = (value.device for _, value in arguments if isinstance(value, Array))
-    if (device := next(arrays, None) or current_device()) is None:
+    if (device := next(arrays, None) or DEVICES.current) is None:
         raise LaunchError(f"cannot launch {kernel}: no device is open; use `with wl.Device():`")
     return device
 

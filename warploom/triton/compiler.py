@@ -144,7 +144,7 @@ def _generic(module: Any) -> str:  # noqa: ANN401
 
 def _finish(module: Any, metadata: dict[str, Any]) -> bytes:  # noqa: ANN401
     """Host code sizes its grids by ``shared``, so that is worked out for the current device."""
-    from warploom.runtime.open_devices import current_config
+    from warploom.runtime.device import current_config
     from warploom.triton.lowering import lower
 
     text, warps, fuse = _generic(module), metadata["num_warps"], metadata["enable_fp_fusion"]

@@ -18,7 +18,7 @@ _REGISTERS = 64  # Of each thread, which has them all whatever it uses.
 
 class _Utilities:
     def get_device_properties(self, _device: object = None) -> dict[str, int]:
-        from warploom.runtime.open_devices import current_config
+        from warploom.runtime.device import current_config
 
         config = current_config()
         return {

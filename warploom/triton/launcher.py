@@ -16,8 +16,9 @@ from warploom.arch.errors import LaunchError
 from warploom.arch.occupancy import occupancy
 from warploom.compiler import Binary, compile_cuda
 from warploom.runtime import Device, Kernel, Module
-from warploom.runtime.launch import Launch, forgiving, prepare
-from warploom.runtime.module import Origin
+from warploom.runtime.code import Origin
+from warploom.runtime.launch import Launch
+from warploom.runtime.module import forgiving, prepare
 from warploom.triton.arguments import borrowing, device_of, flatten, packed, share_memory
 from warploom.triton.lowering import Lowered, lower
 from warploom.triton.lowering.locations import listing
@@ -71,7 +72,7 @@ class Launcher:
             if lowered.scratch_bytes:
                 scratch = device.empty((math.prod(grid), lowered.scratch_bytes), np.uint8)
                 launch = prepare(kernel, grid, lowered.threads, [*values, scratch], *memory)
-            _run(device, forgiving(launch))
+            _run(device, forgiving(launch, device.config))
 
 
 def _require_resident(config: Config, lowered: Lowered, name: str, blocks: int) -> None:
@@ -85,11 +86,12 @@ def _run(device: Device, launch: Launch) -> None:
         device._run([launch])
         return
     driver = device._memory.driver
-    if not device._measuring:  # Each config then starts alike, with empty caches.
-        driver.restart()
-    before = driver.cycles()
-    device._run([launch])
-    timings.append(driver.cycles() - before)
+    with driver.lock:
+        if not device._measuring:  # Each config then starts alike, with empty caches.
+            driver.restart()
+        before = driver.cycles()
+        device._run([launch])
+        timings.append(driver.cycles() - before)
 
 
 def cycles_of(call: Callable[[], object]) -> int:

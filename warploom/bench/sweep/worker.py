@@ -9,8 +9,8 @@ from warploom.arch.errors import Error
 from warploom.arch.hashing import sources_hash
 from warploom.bench.measure import measure
 from warploom.bench.sweep.plan import Point, UserProgram
+from warploom.cudart.program import run_program
 from warploom.runtime import Device
-from warploom.runtime.program import run_program
 
 _PACKAGES = [
     "arch",
@@ -18,6 +18,7 @@ _PACKAGES = [
     "sim",
     "compiler",
     "runtime",
+    "cudart",
     "ops",
     "graph",
     "triton",

@@ -7,8 +7,8 @@ from warploom.arch.counters import COUNTERS
 from warploom.arch.errors import InputError
 from warploom.arch.registers import Control, Register
 from warploom.external.toolchain import Progress
-from warploom.runtime.device import open_port
 from warploom.runtime.driver import read_counter
+from warploom.runtime.machine import open_port
 from warploom.tools.captures.file import STACK_ROOM
 
 

@@ -14,8 +14,8 @@ from warploom.arch.registers import QUEUE_BASE, QUEUE_STRIDE, QueueRegister, Reg
 from warploom.external.toolchain import Progress
 from warploom.files.saving import check_writable
 from warploom.runtime import Device
+from warploom.runtime.code import Code
 from warploom.runtime.launch import Launch
-from warploom.runtime.module import Module
 from warploom.runtime.observer import Observer
 from warploom.tools.captures.counted import CountedPort
 from warploom.tools.captures.file import STACK_ROOM, Capture, Launched, Step
@@ -38,7 +38,7 @@ class _Recorder(Observer):
         self.blobs[name] = content
         return name
 
-    def loaded(self, module: Module) -> None:
+    def loaded(self, module: Code) -> None:
         self._capture.modules.append((module.address, self._keep("binaries", module.binary.elf)))
 
     def copied_in(self, address: int, data: np.ndarray) -> None:

@@ -10,8 +10,8 @@ from warploom.arch.config import Config
 from warploom.refmodels.emulator import Emulator
 from warploom.refmodels.emulator.grid import Grid
 from warploom.runtime import Device
+from warploom.runtime.code import Code
 from warploom.runtime.launch import Launch
-from warploom.runtime.module import Module
 from warploom.runtime.observer import Observer
 from warploom.tools.debug.shell import Quit, Shell
 from warploom.tools.debug.stoppable_grid import StoppableGrid
@@ -23,7 +23,7 @@ class _StoppableEmulator(Emulator, Observer):
         super().__init__(config)
         self._shell = shell
         self._launches: dict[int, Launch] = {}
-        self._symbols: dict[Module, Symbols] = {}
+        self._symbols: dict[Code, Symbols] = {}
 
     def queued(self, launch: Launch, queue: int, arguments_address: int) -> None:
         self._launches[arguments_address] = launch

@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 from warploom.arch.address_map import SHARED_BASE
 from warploom.compiler.dialect import SCAFFOLD_NAME
 from warploom.compiler.entries import ENTRY_SUFFIX
-from warploom.runtime.module import Module
+from warploom.runtime.code import Code
 from warploom.tools.debug.types import Type, attribute, from_dwarf
 
 _REGISTER_0 = 0x50  # DW_OP_reg0
@@ -46,7 +46,7 @@ class Function:
 class Symbols:
     """Of a module that was compiled with ``debug``."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Code) -> None:
         self.module, self._types = module, {}
         self._dwarf = ELFFile(io.BytesIO(module.binary.elf)).get_dwarf_info(
             relocate_dwarf_sections=False

@@ -9,7 +9,7 @@ from warploom.arch.config import LINE_BYTES, WARP_SIZE, Config
 from warploom.arch.disassembly import disassemble
 from warploom.arch.occupancy import occupancy
 from warploom.arch.operations import FmaOp, IntOp
-from warploom.runtime.module import Module, Origin
+from warploom.runtime.code import Code, Origin
 from warploom.tools.common.host_log import HostLog, Queued
 from warploom.tools.common.sources import source_lines
 from warploom.tools.profile.collector import BY_ACCESS, BY_ISSUE, SLOTS, Collector
@@ -68,7 +68,7 @@ class _Kernel:
         self.times = [gpu.times[launch] for launch in launches]
         longest = max(launches, key=lambda n: gpu.times[n].end - gpu.times[n].start)
         self.queued: Queued = log.launches[longest]
-        self.module: Module = self.queued.launch.kernel.module
+        self.module: Code = self.queued.launch.kernel.module
         self.entry = self.module.address + self.queued.launch.kernel.info.entry
         self.image = self.module.binary.image(self.module.address)
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.config import Config
+from warploom.runtime.code import Code
 from warploom.runtime.launch import Launch
-from warploom.runtime.module import Module
 from warploom.runtime.observer import Observer
 from warploom.tools.sanitize.findings import in_bytes
 from warploom.tools.sanitize.shadow import Shadow
@@ -33,7 +33,7 @@ class Allocations(Observer):
         if address in self._live:
             self._freed[address], self._bounds = self._live.pop(address), None
 
-    def loaded(self, module: Module) -> None:
+    def loaded(self, module: Code) -> None:
         """A module's variables are one allocation."""
         self.allocated(module.address, module.binary.size, host_visible=True)
 

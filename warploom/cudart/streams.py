@@ -7,13 +7,10 @@ those of different streams on different command queues.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from warploom.runtime.launch import Launch
+from warploom.runtime.machine import Machine
 from warploom.runtime.measurement import HOST_BYTES_PER_CYCLE
-
-if TYPE_CHECKING:
-    from warploom.runtime.device import Device
 
 
 @dataclass(eq=False)
@@ -40,7 +37,7 @@ class Work:
 class Streams:
     """The work that a program has queued on ``device``."""
 
-    def __init__(self, device: "Device") -> None:
+    def __init__(self, device: Machine) -> None:
         self._device = device
         self.legacy = Stream()
         self.pending: list[Work] = []

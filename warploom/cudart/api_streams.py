@@ -1,9 +1,9 @@
 """The runtime API: streams and events. A query waits, so it always finds the work complete."""
 
 from warploom.arch.config import CLOCK_HZ
-from warploom.runtime.host.codes import Refusal, number, require
-from warploom.runtime.host.context import Context, Event, handles
-from warploom.runtime.host.streams import Stream, Work
+from warploom.cudart.codes import Refusal, number, require
+from warploom.cudart.context import Context, Event, handles
+from warploom.cudart.streams import Stream, Work
 
 
 @handles("cudaStreamCreate", "cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority")

@@ -4,23 +4,17 @@ They are compiled when the first is asked for, and run in one child process, whi
 static variables and their allocations from call to call.
 """
 
-import os
-import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
-from warploom.arch.errors import CompileError, LaunchError
+from warploom.arch.errors import CompileError, HostError, LaunchError
 from warploom.compiler import Argument
-from warploom.runtime.host.process import HostError
-from warploom.runtime.launch import pack_arguments
-
-if TYPE_CHECKING:
-    from warploom.compiler.host import Executable, HostFunction
-    from warploom.runtime.host.context import Context
-    from warploom.runtime.module import Module
+from warploom.compiler.host import Executable, HostFunction, compile_host
+from warploom.cudart.api import Context
+from warploom.runtime.arguments import mismatches, pack_arguments, warn_of_mismatches
+from warploom.runtime.module import Module
+from warploom.runtime.source import Source
 
 _ALIGNMENT = 64
 
@@ -28,31 +22,20 @@ _ALIGNMENT = 64
 class HostLibrary:
     """The host code of one source."""
 
-    def __init__(
-        self,
-        source: str | os.PathLike[str],
-        defines: Mapping[str, object] | None,
-        include_dirs: Sequence[Path],
-    ) -> None:
-        self._source = source if isinstance(source, str) else Path(source).absolute()
-        self._options = dict(defines or {}), include_dirs
-        self._text = self._current_text()
+    def __init__(self, source: Source) -> None:
+        self._source = source
         self._executable: Executable | None = None
         self._context: Context | None = None
 
-    @property
-    def launches_kernels(self) -> bool:
-        """Whether the source, by its looks, has launches of its own."""
-        return re.search(r"<\s*<\s*<|cudaLaunchKernel", str(self._text)) is not None
-
-    def function(self, module: "Module", name: str) -> "Function":
+    def function(self, module: Module, name: str) -> "Function":
         """All overloads of ``name``."""
-        from warploom.compiler.host import compile_host
-
         if self._executable is None:
-            if self._current_text() != self._text:
-                raise CompileError(f"{self._source} has changed since its kernels were compiled")
-            self._executable = compile_host(self._source, *self._options, as_library=True)
+            source = self._source
+            if source.has_changed:
+                raise CompileError(f"{source.given} has changed since its kernels were compiled")
+            self._executable = compile_host(
+                source.given, source.defines, source.include_dirs, as_library=True
+            )
         functions = self._executable.functions
         if found := [each for each in functions if name in (each.name, each.symbol)]:
             return Function(module, self, found)
@@ -62,11 +45,9 @@ class HostLibrary:
         raise LaunchError(f"the module has no host function named {name!r} (it has: {known})")
 
     def call(
-        self, module: "Module", function: "HostFunction", packed: bytes, args: Sequence[object]
+        self, module: Module, function: HostFunction, packed: bytes, args: Sequence[object]
     ) -> object:
         """Run a function and all that it queues. ``args`` has the NumPy arrays to lend it."""
-        from warploom.runtime.host.api import Context
-
         assert self._executable is not None
         _ = module.device._memory.driver
         try:
@@ -90,37 +71,34 @@ class HostLibrary:
             raise failure
         return result
 
-    def _current_text(self) -> str | bytes | None:
-        try:
-            return self._source if isinstance(self._source, str) else self._source.read_bytes()
-        except OSError:
-            return None
-
 
 class Function:
     """A host function. It returns when the function and the kernels that it launched have."""
 
     def __init__(
-        self, module: "Module", library: HostLibrary, overloads: Sequence["HostFunction"]
+        self, module: Module, library: HostLibrary, overloads: Sequence[HostFunction]
     ) -> None:
         self.module, self.name = module, overloads[0].name
         self._library, self._overloads = library, overloads
 
     def __call__(self, *args: object) -> object:
         """A pointer takes a device array, an address, or a NumPy array as host memory."""
-        errors = []
+        errors, memory = [], self.module.device._memory
+        overloads = sorted(self._overloads, key=lambda each: len(mismatches(each.arguments, args)))
         for exact in (True, False):
-            for function in self._overloads:
+            for function in overloads:
                 values = [
                     _value(*pair, exact) for pair in zip(function.arguments, args, strict=False)
                 ]
                 try:
                     values += args[len(values) :]
-                    packed = pack_arguments(self.module.device, function.arguments, values)
+                    packed = pack_arguments(memory, function.arguments, values)
                 except LaunchError as error:
                     errors.append(error)
                 else:
-                    return self._library.call(self.module, function, packed, args)
+                    warn_of_mismatches(self.name, function.arguments, args)
+                    with memory.lock:
+                        return self._library.call(self.module, function, packed, args)
         raise LaunchError(f"cannot call {self.name}: {errors[-1]}")
 
 
@@ -139,9 +117,9 @@ def _value(parameter: Argument, value: object, exact: bool) -> object:
 
 
 def _call(
-    cuda: "Context",
-    executable: "Executable",
-    function: "HostFunction",
+    cuda: Context,
+    executable: Executable,
+    function: HostFunction,
     packed: bytearray,
     args: Sequence[object],
 ) -> object:

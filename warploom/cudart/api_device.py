@@ -3,8 +3,8 @@
 import numpy as np
 
 from warploom.arch.config import CLOCK_HZ, KIB, LINE_BYTES, WARP_SIZE, Config
-from warploom.runtime.host.codes import Refusal, number, require
-from warploom.runtime.host.context import Context, HostKernel, handles
+from warploom.cudart.codes import Refusal, number, require
+from warploom.cudart.context import Context, HostKernel, handles
 from warploom.runtime.launch import MAX_GRID
 
 REGISTERS = 64

@@ -6,18 +6,16 @@ import signal
 import socket
 import struct
 import subprocess
-import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
 from warploom.arch.address_map import GLOBAL_BASE
-from warploom.arch.errors import Error
-
-if TYPE_CHECKING:
-    from warploom.compiler.host import Executable
+from warploom.arch.errors import HostError
+from warploom.arch.finalizers import finalizer
+from warploom.compiler.host import Executable
 
 _HEADER, _ORDER = struct.Struct("48sQQ"), struct.Struct("5Q")
 _RETURN, _READ, _WRITE, _CALL, _PROTECT, _TRACE = range(6)
@@ -29,14 +27,6 @@ _CAUSES = {
     signal.SIGTRAP: "trap",
     signal.SIGABRT: "abort",
 }
-
-
-class HostError(Error):
-    """Host code has crashed or exited. ``status`` is what a shell would show."""
-
-    def __init__(self, message: str, status: int = 1, *, crashed: bool = True) -> None:
-        super().__init__(message)
-        self.status, self.crashed = status, crashed
 
 
 @dataclass(frozen=True)
@@ -57,7 +47,7 @@ class HostProcess:
     """A running program, with this process's standard streams. It never outlives this process."""
 
     def __init__(
-        self, executable: "Executable", argv: Sequence[str], dram: int, dram_bytes: int
+        self, executable: Executable, argv: Sequence[str], dram: int, dram_bytes: int
     ) -> None:
         self._executable = executable
         self.serving = ""  # The function that it called last, for a message.
@@ -71,7 +61,7 @@ class HostProcess:
                 env=os.environ | {"WARPLOOM_HOST": setting},
                 pass_fds=[theirs.fileno(), dram],
             )
-        self._release = weakref.finalize(self, _stop, self._child, self._line)
+        self._release = finalizer(self, partial(_stop, self._child, self._line))
 
     def end(self) -> None:
         """Kill the program, if it still runs."""

@@ -6,19 +6,17 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from warploom.arch.errors import Error, InputError, KernelFault, LaunchError, Timeout
 from warploom.compiler.host import Executable
-from warploom.runtime.host.address_space import AddressSpace, Variable
-from warploom.runtime.host.codes import Refusal, number, require
-from warploom.runtime.host.process import HostProcess, Request
-from warploom.runtime.host.streams import Stream, Streams, Work
-
-if TYPE_CHECKING:
-    from warploom.runtime.module import Module
+from warploom.cudart.address_space import AddressSpace, Variable
+from warploom.cudart.codes import Refusal, number, require
+from warploom.cudart.process import HostProcess, Request
+from warploom.cudart.streams import Stream, Streams, Work
+from warploom.runtime.module import Module
 
 Handler = TypeVar("Handler", bound=Callable[..., int | None])
 _HANDLERS: dict[str, Callable[..., int | None]] = {}
@@ -65,7 +63,7 @@ class Context:
 
     def __init__(
         self,
-        module: "Module",
+        module: Module,
         executable: Executable,
         argv: Sequence[str],
         on_fault: Callable[[Error], None] = lambda _error: None,
@@ -95,7 +93,7 @@ class Context:
         self._draining = False
 
     @property
-    def module(self) -> "Module":
+    def module(self) -> Module:
         """Held weakly, since the module holds this context."""
         module = self._module()
         assert module is not None

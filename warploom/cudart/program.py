@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from warploom.arch.errors import CompileError, Error
+from warploom.arch.errors import CompileError, Error, HostError
 from warploom.compiler import compile_cuda
 from warploom.compiler.host import Executable, compile_host
+from warploom.cudart.api import Context
 from warploom.runtime.device import Device
-from warploom.runtime.host.api import Context
-from warploom.runtime.host.process import HostError
 
 
 def compile_program(
@@ -52,7 +51,10 @@ def run_program(
         source, defines, include_dirs, debug=device._debug, sanitized=device._sanitized
     )
     module = device.compile(source, defines=defines, include_dirs=include_dirs)
-    with closing(Context(module, executable, [source.stem, *args], _tell)) as cuda:
+    with (
+        device._memory.lock,
+        closing(Context(module, executable, [source.stem, *args], _tell)) as cuda,
+    ):
         try:
             while True:
                 cuda.serve()

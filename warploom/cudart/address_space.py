@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from warploom.arch.address_map import GLOBAL_BASE
-from warploom.runtime.host.process import HostProcess
+from warploom.cudart.process import HostProcess
 from warploom.runtime.memory import Memory
 
 _GAP_BYTES = 64  # Changes that lie closer together count as one.

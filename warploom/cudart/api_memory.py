@@ -3,11 +3,11 @@
 import numpy as np
 
 from warploom.arch.errors import OutOfMemory
+from warploom.cudart.address_space import Variable
+from warploom.cudart.codes import Refusal, number, require
+from warploom.cudart.context import Context, handles
+from warploom.cudart.streams import Work
 from warploom.runtime.allocator import ALIGNMENT
-from warploom.runtime.host.address_space import Variable
-from warploom.runtime.host.codes import Refusal, number, require
-from warploom.runtime.host.context import Context, handles
-from warploom.runtime.host.streams import Work
 
 _TO_DEVICE, _FROM_DEVICE, _ANY = 1, 2, 4  # The bits of a cudaMemcpyKind.
 

@@ -1,25 +1,20 @@
-"""Arrays in the GPU's memory."""
+"""The contents of an array in the GPU's memory."""
 
 import math
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn, Self
 
 import numpy as np
 
 from warploom.arch.errors import InputError
-
-if TYPE_CHECKING:
-    from warploom.runtime.device import Device
+from warploom.runtime.memory import Memory
 
 
-class Array:
-    """A row-major array on a device, at address ``ptr``. Its memory is freed with it.
+class Buffer:
+    """Row-major elements at address ``ptr``, whose memory is freed with this object."""
 
-    ``Device.asarray``, ``empty`` and ``zeros`` make one.
-    """
-
-    def __init__(self, device: "Device", shape: tuple[int, ...], dtype: np.dtype) -> None:
-        self.device, self.shape, self.dtype = device, shape, dtype
-        self.ptr = device._memory.allocate(self, self.nbytes)
+    def __init__(self, memory: Memory, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        self._memory, self.shape, self.dtype = memory, shape, dtype
+        self.ptr = memory.allocate(self, self.nbytes)
 
     @property
     def ndim(self) -> int:
@@ -38,7 +33,7 @@ class Array:
 
     def get(self) -> np.ndarray:
         """Copy the array to the host."""
-        raw = self.device._memory.download(self.ptr, self.nbytes)
+        raw = self._memory.download(self.ptr, self.nbytes)
         return raw.view(self.dtype).reshape(self.shape)
 
     # What Triton, and host code that was written for it, call on a tensor of PyTorch's.
@@ -65,23 +60,19 @@ class Array:
         return True
 
     @property
-    def data(self) -> "Array":
+    def data(self) -> Self:
         """Itself."""
         return self
 
     def zero_(self) -> None:
         """Have the host copy zeros in."""
-        self.device._memory.upload(self.ptr, np.broadcast_to(np.uint8(0), self.nbytes))
+        self._memory.upload(self.ptr, np.broadcast_to(np.uint8(0), self.nbytes))
 
-    def clone(self) -> "Array":
-        """A copy, made through the host."""
-        return self.device.asarray(self.get())
-
-    def copy_(self, source: "Array") -> None:
+    def copy_(self, source: "Buffer") -> None:
         """Take the contents of an array of the same shape and type, through the host."""
         if (source.shape, source.dtype) != (self.shape, self.dtype):
             raise InputError(f"cannot copy {source!r} into {self!r}")
-        self.device._memory.upload(self.ptr, source.get().reshape(-1).view(np.uint8))
+        self._memory.upload(self.ptr, source.get().reshape(-1).view(np.uint8))
 
     def __len__(self) -> int:
         if not self.shape:

@@ -8,12 +8,12 @@ from warploom.arch.config import WARP_SIZE
 from warploom.arch.errors import LaunchError
 from warploom.arch.occupancy import occupancy
 from warploom.compiler import Argument
-from warploom.runtime.host.api_device import MAX_BLOCK_DEPTH, REGISTERS, default_shared_bytes
-from warploom.runtime.host.codes import Refusal, number, require, signed
-from warploom.runtime.host.context import Context, HostKernel, handles
-from warploom.runtime.host.streams import Work
-from warploom.runtime.launch import MAX_GRID, block_memory, forgiving, prepare
-from warploom.runtime.module import Kernel
+from warploom.cudart.api_device import MAX_BLOCK_DEPTH, REGISTERS, default_shared_bytes
+from warploom.cudart.codes import Refusal, number, require, signed
+from warploom.cudart.context import Context, HostKernel, handles
+from warploom.cudart.streams import Work
+from warploom.runtime.launch import MAX_GRID
+from warploom.runtime.module import Kernel, block_memory, forgiving, prepare
 
 _NOWHERE = 0x0800_0000  # An address in no window, with room on both sides.
 
@@ -75,7 +75,7 @@ def _launch(
         shaped = all(0 < size <= limit for size, limit in zip(sizes, limits, strict=True))
         fits = shaped and threads <= cuda.device.config.max_block_threads
         raise Refusal("InvalidValue" if fits else "InvalidConfiguration", str(error)) from None
-    cuda.queue(Work(queue, forgiving(launch)))
+    cuda.queue(Work(queue, forgiving(launch, cuda.device.config)))
 
 
 @handles("cudaFuncSetAttribute")

@@ -1,0 +1,1 @@
+"""The CUDA runtime API, served to host code that runs in a child process."""
