@@ -1,6 +1,12 @@
 """The errors that warploom raises on purpose. Each names its cause in its first line."""
 
-NO_TRITON = "Triton is not installed: in a clone of warploom, run pip install '.[triton]'"
+
+def how_to_install(extra: str) -> str:
+    """The advice for a package that only an extra brings."""
+    return f"in a clone of warploom, run `make setup` or pip install '.[{extra}]'"
+
+
+NO_TRITON = f"Triton is not installed: {how_to_install('triton')}"
 
 
 class Error(Exception):

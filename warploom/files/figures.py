@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from warploom.arch.errors import InputError
+from warploom.arch.errors import InputError, how_to_install
 from warploom.files.saving import replacing
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def require_matplotlib() -> None:
     try:
         import matplotlib  # noqa: F401
     except ImportError:
-        raise InputError("plots need Matplotlib: install warploom with the extra `plots`") from None
+        raise InputError(f"plots need Matplotlib: {how_to_install('plots')}") from None
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from warploom.arch.counters import COUNTERS
-from warploom.arch.errors import ConfigError, Error, InputError
+from warploom.arch.errors import ConfigError, Error, InputError, how_to_install
 from warploom.arch.hashing import digest
 from warploom.bench.sweep.plan import Point
 from warploom.bench.sweep.results import Outcome, write_csv
@@ -51,7 +51,7 @@ def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
         import dask.config
         from distributed import Client, LocalCluster
     except ImportError:
-        raise InputError("sweeps need Dask: install warploom with the extra `sweep`") from None
+        raise InputError(f"sweeps need Dask: {how_to_install('sweep')}") from None
 
     with dask.config.set(_NO_SELF_WATCHING), ExitStack() as stack:
         where = scheduler or stack.enter_context(

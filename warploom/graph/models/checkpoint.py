@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from warploom.arch.errors import InputError
+from warploom.arch.errors import InputError, how_to_install
 from warploom.ops.layers import BLOCK_LENGTHS
 
 _ACTIVATIONS = {name: name for name in ("gelu", "relu", "silu")} | {"swish": "silu"}
@@ -22,7 +22,7 @@ def library(name: str) -> Any:  # noqa: ANN401
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise InputError(f"models need {name}: install warploom with the extra `models`") from None
+        raise InputError(f"models need {name}: {how_to_install('models')}") from None
 
 
 @contextmanager
