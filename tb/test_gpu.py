@@ -9,7 +9,7 @@ from cocotb.task import bridge, resume
 from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiRam
 
 import warploom as wl
-from warploom.bench.workloads import Attention, Gemm, Life, MatrixAdd
+from warploom.bench.workloads import attention, gemm, life, matadd
 from warploom.hw.gpu import Gpu
 from warploom.tb.harness import reset, simulate, tick
 from warploom.tb.tally import IN_FULL, tally
@@ -52,12 +52,12 @@ async def kernels_run_over_axi(dut, stall):
     await reset(dut)
     port, rng = AxiPort(dut, stall), np.random.default_rng(random.getrandbits(32))
     workloads = [
-        MatrixAdd(*rng.standard_normal((2, 7, 100), np.float32)),
-        Gemm(*rng.integers(-128, 128, (2, 9, 9), np.int8)),
+        matadd(*rng.standard_normal((2, 7, 100), np.float32)),
+        gemm(*rng.integers(-128, 128, (2, 9, 9), np.int8)),
     ]
     if IN_FULL:
-        workloads.append(Attention(*rng.standard_normal((3, 9, 8)).astype(np.float16), causal=True))
-        workloads.append(Life(rng.integers(0, 2, (9, 40), np.uint8), 2))
+        workloads.append(attention(*rng.standard_normal((3, 9, 8)).astype(np.float16), causal=True))
+        workloads.append(life(rng.integers(0, 2, (9, 40), np.uint8), 2))
 
     def run():
         with wl.Device(port, CONFIG) as gpu:

@@ -9,7 +9,8 @@ import pytest
 
 import warploom as wl
 from warploom.arch.errors import InputError
-from warploom.bench.catalogue import ENTRIES, RandomData
+from warploom.bench.catalogue import ENTRIES
+from warploom.bench.random_data import RandomData
 from warploom.ops.library import KERNELS
 from warploom.ops.textbook import elementwise, layers, matrices, sequences, signals
 from warploom.refmodels import textbook as models
@@ -35,9 +36,12 @@ RAGGED = {
 }
 
 
+def problem(name, sides):
+    return ENTRIES[name].pose(RandomData(0, 2**30), *sides)
+
+
 def outcome(gpu, name, sides):
-    entry = ENTRIES[name]
-    result = entry.run(gpu, sides, entry.make(RandomData(0, 2**30), *sides))
+    result = problem(name, sides).run(gpu)
     assert result.passed, f"{name} at {result.size} is off by {result.error}"
     return result
 
@@ -57,7 +61,7 @@ def test_edge_and_ragged_sizes_are_right_and_the_sanitizer_finds_nothing(name):
 def test_rtl_and_emulator_agree(rtl, emu, name):
     entry = ENTRIES[name]
     first, second = (outcome(gpu, name, entry.small).output for gpu in (rtl, emu))
-    assert entry.float_atomics or first.tobytes() == second.tobytes()
+    assert not problem(name, entry.small).repeatable or first.tobytes() == second.tobytes()
 
 
 def test_the_sanitizer_finds_nothing_in_the_main_operations(rng):
@@ -75,9 +79,9 @@ def test_the_sanitizer_finds_nothing_in_the_main_operations(rng):
 
 @pytest.mark.parametrize("name", ENTRIES)
 def test_a_wrong_answer_is_noticed(emu, name):
-    entry = ENTRIES[name]
-    wrong = replace(entry, model=lambda *inputs: spoil(entry.model(*inputs)))
-    assert not wrong.run(emu, entry.small, entry.make(RandomData(0, 2**30), *entry.small)).passed
+    right = problem(name, ENTRIES[name].small)
+    wrong = replace(right, model=lambda *inputs: spoil(right.model(*inputs)))
+    assert not wrong.run(emu).passed
 
 
 def spoil(answer):

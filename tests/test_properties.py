@@ -18,7 +18,7 @@ from hypothesis.extra import numpy as hnp
 
 import warploom as wl
 from warploom.bench.record import Record
-from warploom.bench.workloads import Attention, Gemm, Life
+from warploom.bench.workloads import attention, gemm, life
 from warploom.compiler import Binary
 from warploom.files.arrays import read_array
 from warploom.files.patterns import parse_pattern, read_pattern
@@ -61,14 +61,14 @@ def matrices(draw, shape, dtype):
 @st.composite
 def workloads(draw):
     m, n, k = (draw(st.integers(1, 40)) for _ in range(3))
-    kind = draw(st.sampled_from([np.float16, np.int8, Attention, Life]))
-    if kind is Life:
-        return Life(draw(matrices((m + 2, 2 * n + 1), np.uint8)), k % 4)
-    if kind is Attention:
+    kind = draw(st.sampled_from([np.float16, np.int8, attention, life]))
+    if kind is life:
+        return life(draw(matrices((m + 2, 2 * n + 1), np.uint8)), k % 4)
+    if kind is attention:
         shape = (*draw(hnp.array_shapes(min_dims=0, max_dims=2, max_side=2)), m, n)
-        return Attention(*(draw(matrices(shape, np.float16)) for _ in "qkv"), draw(st.booleans()))
+        return attention(*(draw(matrices(shape, np.float16)) for _ in "qkv"), draw(st.booleans()))
     a, b = draw(matrices((m, k), kind)), draw(matrices((k, n), kind))
-    return Gemm(a, b.astype(a.dtype, copy=False))
+    return gemm(a, b.astype(a.dtype, copy=False))
 
 
 @examples(10)

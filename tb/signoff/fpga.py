@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import Config
 from warploom.arch.serial_line import BAUD, FPGA_CLOCK_HZ
-from warploom.bench.workloads import Gemm
+from warploom.bench.workloads import gemm
 from warploom.hw.fpga.uart import Receiver, Transmitter
 from warploom.runtime import Device
 from warploom.runtime.serial_port import SerialPort
@@ -55,16 +55,16 @@ def check(run: Run) -> Findings:
         findings.figure(name, f"{used:,} ({used / available:.0%})", f"at most {available:,}")
 
     m, n, k = (5, 3, 6) if run.quick else (21, 19, 30)
-    gemms = [Gemm(*(rng.standard_normal(s).astype(np.float16) for s in [(m, k), (k, n)]))]
-    gemms += [] if run.quick else [Gemm(*rng.integers(-128, 128, (2, 13, 13), np.int8))]
+    gemms = [gemm(*(rng.standard_normal(s).astype(np.float16) for s in [(m, k), (k, n)]))]
+    gemms += [] if run.quick else [gemm(*rng.integers(-128, 128, (2, 13, 13), np.int8))]
     with (
         simulated_fpga(design, run.progress) as line,
         closing(SerialPort(line, config, SIMULATION_SECONDS)) as port,
         Device(port, config) as gpu,
     ):
-        for gemm in gemms:
+        for problem in gemms:
             run.progress("running GEMM through the UART")
-            outcome = gemm.run(gpu)
+            outcome = problem.run(gpu)
             value = f"{'exact' if outcome.passed else 'wrong'}, in {outcome.cycles:,} cycles"
             name = f"{outcome.name} {outcome.size} through the UART"
             findings.figure(name, value, "exact", met=outcome.passed)

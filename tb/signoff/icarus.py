@@ -14,7 +14,8 @@ from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.config import LINE_BYTES, Config
 from warploom.arch.errors import SimulatorError
 from warploom.arch.registers import QUEUE_BASE, QUEUE_STRIDE, QueueRegister, Register
-from warploom.bench.workloads import Attention, Gemm, Life, Workload
+from warploom.bench.problem import Problem
+from warploom.bench.workloads import attention, gemm, life
 from warploom.external import processes, toolchain
 from warploom.hw.chip import Chip
 from warploom.hw.parts.sharing import ports_of
@@ -100,7 +101,7 @@ def replay(folder: Path, name: str, script: str) -> str:
     return verdict[0] if verdict else f"FAIL: no verdict in {folder / name / 'vvp.log'}"
 
 
-def record(config: Config, workload: Workload) -> tuple[list[object], str]:
+def record(config: Config, workload: Problem) -> tuple[list[object], str]:
     """Run under Verilator. Gives a row of the table, and the script that repeats the run."""
     session = _Session(config)
     try:
@@ -117,7 +118,7 @@ def record(config: Config, workload: Workload) -> tuple[list[object], str]:
     return row, script + _CHECKS + _no_unknowns(config)
 
 
-def workloads(seed: int, quick: bool) -> list[Workload]:
+def workloads(seed: int, quick: bool) -> list[Problem]:
     """GEMM, attention and Life, at ragged sizes. The quick slice is one small GEMM."""
     rng = np.random.default_rng(seed)
 
@@ -125,12 +126,12 @@ def workloads(seed: int, quick: bool) -> list[Workload]:
         return rng.standard_normal(shape).astype(np.float16)
 
     if quick:
-        return [Gemm(floats(3, 5), floats(5, 2))]
+        return [gemm(floats(3, 5), floats(5, 2))]
     return [
-        Gemm(floats(13, 18), floats(18, 11)),
-        Gemm(*rng.integers(-128, 128, (2, 9, 9), np.int8)),
-        Attention(floats(7, 6), floats(7, 6), floats(7, 6), causal=True),
-        Life(rng.integers(0, 2, (5, 37), np.uint8), 2),
+        gemm(floats(13, 18), floats(18, 11)),
+        gemm(*rng.integers(-128, 128, (2, 9, 9), np.int8)),
+        attention(floats(7, 6), floats(7, 6), floats(7, 6), causal=True),
+        life(rng.integers(0, 2, (5, 37), np.uint8), 2),
     ]
 
 

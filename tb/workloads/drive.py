@@ -8,7 +8,7 @@ import cocotb
 from cocotb.task import bridge
 
 from warploom.arch.errors import Error
-from warploom.bench.workloads import Outcome
+from warploom.bench.problem import Outcome
 from warploom.runtime import Device
 from warploom.sim.driver import ChipDriver
 from warploom.tb.harness import Dut
@@ -23,7 +23,7 @@ def run(dut: Dut, number: int) -> Outcome | Error:
     workload = WORKLOADS[number]
 
     def progress(step: str) -> None:
-        FOLDER.put("progress", f"running {type(workload).__name__.lower()}: {step}")
+        FOLDER.put("progress", f"running {workload.name}: {step}")
 
     progress("compiling")
     try:

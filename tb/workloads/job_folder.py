@@ -14,7 +14,7 @@ from typing import Any
 
 from warploom.arch.config import Config
 from warploom.arch.errors import Error, SimulatorError
-from warploom.bench.workloads import Outcome, Workload
+from warploom.bench.problem import Outcome, Problem
 from warploom.external.toolchain import Progress, quiet
 from warploom.sim.rtl import run_on_chip
 from warploom.sim.waves import Waves
@@ -43,7 +43,7 @@ class JobFolder:
 
 
 def run_under_cocotb(
-    workloads: Sequence[Workload],
+    workloads: Sequence[Problem],
     config: Config,
     max_cycles: int | None = None,
     progress: Progress = quiet,

@@ -1,1 +1,1 @@
-"""``warploom bench``: what the GPU and its simulator achieve, with every answer checked."""
+"""Problems with their checks; benchmarks and their records; sweeps over many GPUs."""

@@ -7,49 +7,44 @@ from importlib import import_module
 
 import numpy as np
 
-from warploom import ops
-from warploom.bench import baselines, models, problems
-from warploom.bench.problems import Problem
+from warploom.bench import baselines, models, seeded
+from warploom.bench.problem import Family, Problem
 from warploom.ops.ladders import attention, bandwidth, gemm, life
-from warploom.runtime import Array
-
-Size = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Family:
-    """A kind of problem: how its size is written, the usual one, and a small, ragged one."""
-
-    pose: Callable[..., Problem]
-    form: str
-    size: Size
-    small: Size | None = None
+from warploom.runtime import Array, Device
 
 
 @dataclass(frozen=True)
 class Case:
-    """One way to solve it. ``counter`` is the one that explains its gain over the rung below."""
+    """A family of problems, with another way to ``solve`` them than their own, or with that.
 
-    family: Family
-    solve: Callable[..., Array]
+    ``counter`` is the one that explains its gain over the rung below.
+    """
+
+    family: Family[Device]
+    solve: Callable[..., Array] | None = None
     counter: str | None = None
 
-
-def _gemm(dtype: type[np.generic]) -> Family:
-    return Family(partial(problems.gemm, dtype), "MxNxK", (256, 256, 256), (70, 50, 90))
-
-
-def _attention(dtype: type[np.generic]) -> Family:
-    return Family(partial(problems.attention, dtype), "NxD", (256, 64), (70, 24))
+    def pose(self, gpu: Device, size: tuple[int, ...]) -> Problem:
+        """The problem of that size. A whole model is loaded onto ``gpu`` now."""
+        problem = self.family.pose(gpu, *size)
+        return replace(problem, solve=self.solve) if self.solve else problem
 
 
-def _heads(causal: bool) -> Family:
-    pose = partial(problems.attention, np.float16, causal=causal)
+def _gemm(dtype: type[np.generic]) -> Family[Device]:
+    return Family(partial(seeded.gemm, dtype), "MxNxK", (256, 256, 256), (70, 50, 90))
+
+
+def _attention(dtype: type[np.generic]) -> Family[Device]:
+    return Family(partial(seeded.attention, dtype), "NxD", (256, 64), (70, 24))
+
+
+def _heads(causal: bool) -> Family[Device]:
+    pose = partial(seeded.attention, np.float16, causal=causal)
     return Family(pose, "HEADSxNxD", (2, 512, 64), (2, 150, 40))
 
 
-def _particles(by_field: bool) -> Family:
-    return Family(partial(problems.particles, by_field=by_field), "N", (65536,), (3000,))
+def _particles(by_field: bool) -> Family[Device]:
+    return Family(partial(seeded.particles, by_field=by_field), "N", (65536,), (3000,))
 
 
 def _triton(name: str) -> Callable[..., Array]:
@@ -58,22 +53,22 @@ def _triton(name: str) -> Callable[..., Array]:
 
 
 def _model(pose: Callable[..., Problem], form: str, *size: int) -> Case:
-    return Case(Family(pose, form, size), models.first_result)
+    return Case(Family(pose, form, size))
 
 
-_ADD = Family(problems.add, "N", (2**20,), (10001,))
-_LIFE = Family(problems.life, "WxHxGENERATIONS", (256, 256, 16), (128, 45, 3))
-_TRANSPOSE = Family(problems.transpose, "ROWSxCOLUMNS", (512, 512), (70, 100))
+_ADD = Family(seeded.add, "N", (2**20,), (10001,))
+_LIFE = Family(seeded.life, "WxHxGENERATIONS", (256, 256, 16), (128, 45, 3))
+_TRANSPOSE = Family(seeded.transpose, "ROWSxCOLUMNS", (512, 512), (70, 100))
 
 CASES = {
-    "matmul_fp16": Case(_gemm(np.float16), ops.matmul),
-    "matmul_int8": Case(_gemm(np.int8), ops.matmul),
-    "attention_full": Case(_heads(False), ops.attention),
-    "attention_causal": Case(_heads(True), partial(ops.attention, causal=True)),
-    "sum": Case(Family(problems.total, "N", (2**20,), (30001,)), ops.sum),
-    "add": Case(_ADD, ops.add),
+    "matmul_fp16": Case(_gemm(np.float16)),
+    "matmul_int8": Case(_gemm(np.int8)),
+    "attention_full": Case(_heads(False)),
+    "attention_causal": Case(_heads(True)),
+    "sum": Case(Family(seeded.total, "N", (2**20,), (30001,))),
+    "add": Case(_ADD),
     "triton_add": Case(_ADD, _triton("add")),
-    "triton_matmul": Case(replace(_gemm(np.float16), size=(512, 512, 512)), _triton("matmul")),
+    "triton_matmul": Case(replace(_gemm(np.float16), usual=(512, 512, 512)), _triton("matmul")),
     "triton_attention": Case(_heads(False), _triton("attention")),
     "minilm": _model(models.embedding, "TOKENS", 32),
     "gpt2_fp16": _model(partial(models.token, None), "CACHED_TOKENS", 16),
@@ -97,10 +92,10 @@ CASES = {
     "life/bytes": Case(_LIFE, life.byte_cells),
     "life/shared_tiles": Case(_LIFE, life.shared_tiles, "global_requests"),
     "life/words": Case(_LIFE, life.words, "issued"),
-    "life/bands": Case(_LIFE, ops.life, "issued"),
-    "layout/structs": Case(_particles(False), bandwidth.structs),
-    "layout/arrays": Case(_particles(True), bandwidth.arrays, "dram_reads"),
-    "transpose/naive": Case(_TRANSPOSE, partial(bandwidth.transpose, "naive")),
+    "life/bands": Case(_LIFE, counter="issued"),
+    "layout/structs": Case(_particles(False)),
+    "layout/arrays": Case(_particles(True), counter="dram_reads"),
+    "transpose/naive": Case(_TRANSPOSE),
     "transpose/tiled": Case(
         _TRANSPOSE, partial(bandwidth.transpose, "tiled<0>"), "global_requests"
     ),

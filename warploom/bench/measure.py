@@ -7,8 +7,6 @@ from dataclasses import replace
 from importlib.util import find_spec
 from itertools import groupby
 
-import numpy as np
-
 from warploom.arch.config import Config
 from warploom.arch.errors import NO_TRITON, Error
 from warploom.arch.hashing import bytes_hash
@@ -21,6 +19,8 @@ from warploom.runtime import Device
 from warploom.runtime.launch import Launch
 from warploom.runtime.observer import Observer
 from warploom.sim.rtl import RtlPort
+
+_UNITS = {"MACs": "MACs", "FMAs": "MACs", "DRAM": "bytes", "cells": "cells"}
 
 
 class _Launches(Observer):
@@ -42,25 +42,22 @@ class _Launches(Observer):
 
 def measure(gpu: Device, point: Point) -> Result:
     """Run one point. A wrong answer is an error, and no result."""
-    case, launches = CASES[point.case], _Launches()
-    problem = case.family.pose(gpu, *point.size)
-    arguments = [gpu.asarray(x) if isinstance(x, np.ndarray) else x for x in problem.arguments]
+    problem, launches = CASES[point.case].pose(gpu, point.size), _Launches()
     gpu._observers.append(launches)
     try:
-        with gpu.measure() as run:
-            result = case.solve(*arguments)
+        outcome = problem.run(gpu)
     finally:
         gpu._observers.remove(launches)
-    if not problem.is_solved_by(result.get()):
+    if not outcome.passed:
         raise Error(f"{point.key} gave a wrong answer")
     return Result(
-        cycles=run.cycles,
-        work=problem.work,
-        unit=problem.unit,
-        peak=problem.peak,
+        cycles=outcome.cycles,
+        work=outcome.work,
+        unit=_UNITS[outcome.peak],
+        peak=outcome.peak_rate,
         kernel_hash=launches.code_hash(),
         launches=[LaunchShape(*shape, count) for shape, count in launches.counts.items()],
-        counters=run.counters,
+        counters=outcome.counters,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from warploom.arch.errors import InputError
 from warploom.arch.hashing import digest, sources_hash
 from warploom.bench.baselines import BaselineAbsent
-from warploom.bench.problems import Problem
+from warploom.bench.problem import Check, Problem, size_text
 from warploom.external.build_cache import cached
 from warploom.graph import Program
 from warploom.graph.lowering import multiply_adds
@@ -21,7 +21,7 @@ from warploom.graph.models.gguf_files import NAMES, SETTINGS
 from warploom.graph.models.gpt2 import DISTILGPT2
 from warploom.graph.reference import numbers
 from warploom.refmodels import networks
-from warploom.runtime import Array, Device
+from warploom.runtime import Device
 
 TEXT = (
     "A small processor reads each of its weights once, multiplies it by a few rows of numbers, and"
@@ -80,11 +80,6 @@ def write_gguf(source: Checkpoint, kind: str, path: Path) -> None:
     writer.close()
 
 
-def first_result(compute: Callable[[], list[Array]]) -> Array:
-    """Solves each of these problems."""
-    return compute()[0]
-
-
 def embedding(gpu: Device, count: int) -> Problem:
     """MiniLM on that many tokens. Within the tolerance, the cosine is at least 0.9999."""
     embedder = Embedder(gpu, source := _open(MINILM, "bert"))
@@ -96,8 +91,16 @@ def embedding(gpu: Device, count: int) -> Problem:
     answer = networks.bert_states(fp32_weights(source), tokens, *shape).mean(0)
     program, tolerance = Program(embedder.embedding(tokens)), (2 * (1 - _LEAST_COSINE) / 384) ** 0.5
     macs = sum(multiply_adds(x) for x in program._nodes if x.op in ("matmul", "attention"))
-    peak = gpu.info.fp16_macs_per_cycle
-    return Problem((program.run,), answer / np.linalg.norm(answer), tolerance, macs, "MACs", peak)
+    return Problem(
+        name="minilm",
+        size=str(count),
+        inputs=(),
+        solve=lambda: program.run()[0],
+        model=lambda: answer / np.linalg.norm(answer),
+        check=Check(tolerance),
+        peak="MACs",
+        work=macs,
+    )
 
 
 def _gpt2(gpu: Device, kind: str | None) -> tuple[Generator, Callable[[list[int]], np.ndarray]]:
@@ -116,9 +119,16 @@ def token(kind: str | None, gpu: Device, before: int) -> Problem:
     tokens = generator.tokens(TEXT * (before // 16 + 1))[: before + 1]
     Program(generator.states(gpu.asarray(tokens[:-1], np.int32), 0)).run()
     logits = generator.logits(gpu.asarray(tokens[-1:], np.int32), before)
-    answer, moved = logits_of(tokens)[None], generator.least_bytes(before + 1)
-    tolerance, peak = 2e-3 * abs(answer).max(), gpu.info.dram_bytes_per_cycle
-    return Problem((Program(logits, logits.argmax()).run,), answer, tolerance, moved, "bytes", peak)
+    program = Program(logits, logits.argmax())
+    return Problem(
+        name="gpt2 token",
+        size=str(before),
+        inputs=(),
+        solve=lambda: program.run()[0],
+        model=lambda: logits_of(tokens)[None],
+        check=Check(relative=2e-3, floor=0),
+        work=generator.least_bytes(before + 1),
+    )
 
 
 def text(gpu: Device, prompts: int, count: int) -> Problem:
@@ -131,7 +141,11 @@ def text(gpu: Device, prompts: int, count: int) -> Problem:
             tokens.append(int(logits_of(tokens).argmax()))
             answer.append(tokens[-1])
 
-    def generate() -> list[Array]:
-        return [gpu.asarray([step.token for x in starts for step in generator.steps(x, count)])]
-
-    return Problem((generate,), np.array(answer), 0, moved, "bytes", gpu.info.dram_bytes_per_cycle)
+    return Problem(
+        name="gpt2 text",
+        size=size_text(prompts, count),
+        inputs=(),
+        solve=lambda: np.array([step.token for x in starts for step in generator.steps(x, count)]),
+        model=lambda: answer,
+        work=moved,
+    )

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from warploom.arch.errors import InputError
-from warploom.bench.cases import CASES, LADDERS, Size
+from warploom.bench.cases import CASES, LADDERS
+from warploom.bench.problem import Size
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Point:
 
 def usual(case: str) -> Point:
     """A case at its usual size."""
-    return Point(case, CASES[case].family.size)
+    return Point(case, CASES[case].family.usual)
 
 
 MATMULS = ["matmul_fp16", "matmul_int8"]
@@ -110,6 +111,6 @@ def select(names: list[str], size: str | None) -> list[Point]:
 
 def _parse(case: str, text: str) -> Size:
     family = CASES[case].family
-    if not re.fullmatch("x".join([r"[1-9][0-9]{0,8}"] * len(family.size)), text.lower()):
+    if not re.fullmatch("x".join([r"[1-9][0-9]{0,8}"] * len(family.usual)), text.lower()):
         raise InputError(f"--size for {case} is {family.form}, each from 1 up; got {text!r}")
     return tuple(map(int, text.lower().split("x")))

@@ -1,59 +1,22 @@
-"""The workloads of ``warploom sim``: each runs on a device, and is checked against NumPy."""
+"""GEMM, attention, Life and matrix addition as problems, on data that the caller brings."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from math import prod
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
 from warploom import ops
 from warploom.arch.errors import InputError
+from warploom.bench.problem import SAME_BITS, Check, Problem, size_text
 from warploom.refmodels import workloads as answers
-from warploom.runtime import Device
+from warploom.runtime import Array
 
 ATTENTION_TOLERANCE = 1e-3
 MOST_FRAMES = 200
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """What a workload gave. ``share`` is the part of the ``peak`` that it used."""
-
-    name: str
-    size: str
-    cycles: int
-    share: float
-    peak: str
-    error: float
-    passed: bool
-    output: np.ndarray
-    frames: list[np.ndarray] = field(default_factory=list)
-
-
-class Workload(Protocol):
-    """Anything that ``warploom sim`` runs. It is pickled on its way into the simulator."""
-
-    def run(self, gpu: Device) -> Outcome:
-        """Run and check."""
-        ...
-
-
-def _shape(*sides: int) -> str:
-    return "x".join(map(str, sides))
-
-
-def largest_error(got: np.ndarray, expected: np.ndarray) -> float:
-    """Equal infinities and NaNs are no error; a NaN on one side alone is an infinite one."""
-    differ = (got != expected) & ~(np.isnan(got) & np.isnan(expected))
-    gaps = np.abs(got[differ].astype(np.result_type(got, np.float64)) - expected[differ])
-    return float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0))
-
-
-def _same_bits(got: np.ndarray, expected: np.ndarray) -> bool:
-    """NaNs may differ among themselves."""
-    signs_agree = (np.signbit(got) == np.signbit(expected)) | np.isnan(got)
-    return largest_error(got, expected) == 0 and bool(signs_agree.all())
 
 
 def _require_elements(**arrays: np.ndarray) -> None:
@@ -62,141 +25,88 @@ def _require_elements(**arrays: np.ndarray) -> None:
             raise InputError(f"{name} is empty: its shape is {array.shape}")
 
 
-@dataclass(frozen=True)
-class Gemm:
+def gemm(a: np.ndarray, b: np.ndarray) -> Problem:
     """``a @ b`` on the tensor core. It must equal the model of the array bit for bit."""
-
-    a: np.ndarray
-    b: np.ndarray
-
-    def __post_init__(self) -> None:
-        a, b = self.a, self.b
-        if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
-            raise InputError(f"gemm takes shapes (m, k) and (k, n), got {a.shape} and {b.shape}")
-        if a.dtype != b.dtype:
-            raise InputError(f"gemm takes two matrices of one dtype, got {a.dtype} and {b.dtype}")
-        _require_elements(a=a, b=b)
-
-    def run(self, gpu: Device) -> Outcome:
-        """Run and check."""
-        a, b = gpu.asarray(self.a), gpu.asarray(self.b)
-        with gpu.measure() as run:
-            c = ops.matmul(a, b)
-        got, expected = c.get(), answers.gemm(self.a, self.b, numerics=gpu.config.numerics)
-        sides = (*got.shape, self.a.shape[1])
-        return Outcome(
-            name="gemm int8" if self.a.dtype == np.int8 else "gemm fp16",
-            size=_shape(*sides),
-            cycles=run.cycles,
-            share=prod(sides) / gpu.info.fp16_macs_per_cycle / run.cycles,
-            peak="MACs",
-            error=largest_error(got, expected),
-            passed=_same_bits(got, expected),
-            output=got,
-        )
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
+        raise InputError(f"gemm takes shapes (m, k) and (k, n), got {a.shape} and {b.shape}")
+    if a.dtype != b.dtype:
+        raise InputError(f"gemm takes two matrices of one dtype, got {a.dtype} and {b.dtype}")
+    _require_elements(a=a, b=b)
+    sides = a.shape[0], b.shape[1], a.shape[1]
+    return Problem(
+        name="gemm int8" if a.dtype == np.int8 else "gemm fp16",
+        size=size_text(*sides),
+        inputs=(a, b),
+        solve=ops.matmul,
+        model=answers.gemm,
+        model_takes=("numerics",),
+        check=SAME_BITS,
+        peak="MACs",
+        work=prod(sides),
+    )
 
 
-@dataclass(frozen=True)
-class Attention:
+def attention(q: np.ndarray, k: np.ndarray, v: np.ndarray, causal: bool = False) -> Problem:
     """Fused attention. The tolerance grows with ``v`` once its largest magnitude passes 4."""
-
-    q: np.ndarray
-    k: np.ndarray
-    v: np.ndarray
-    causal: bool
-
-    def __post_init__(self) -> None:
-        shapes = [x.shape for x in (self.q, self.k, self.v)]
-        if len(set(shapes)) > 1 or self.q.ndim < 2:
-            got = ", ".join(map(str, shapes))
-            raise InputError(f"attention takes q, k and v of one shape (..., n, d), got {got}")
-        _require_elements(q=self.q)
-
-    def run(self, gpu: Device) -> Outcome:
-        """Run and check."""
-        q, k, v = map(gpu.asarray, (self.q, self.k, self.v))
-        with gpu.measure() as run:
-            out = ops.attention(q, k, v, causal=self.causal)
-        with np.errstate(all="ignore"):
-            got, expected = out.get(), answers.attention(self.q, self.k, self.v, self.causal)
-        n, error = got.shape[-2], largest_error(got, expected)
-        macs = 2 * got.size * ((n + 1) / 2 if self.causal else n)
-        scale = max(1.0, float(np.abs(self.v[np.isfinite(self.v)]).max(initial=0)) / 4)
-        return Outcome(
-            name="attention causal" if self.causal else "attention",
-            size=_shape(*got.shape),
-            cycles=run.cycles,
-            share=macs / gpu.info.fp16_macs_per_cycle / run.cycles,
-            peak="MACs",
-            error=error,
-            passed=error <= ATTENTION_TOLERANCE * scale,
-            output=got,
-        )
+    if not q.shape == k.shape == v.shape or q.ndim < 2:
+        got = f"{q.shape}, {k.shape}, {v.shape}"
+        raise InputError(f"attention takes q, k and v of one shape (..., n, d), got {got}")
+    _require_elements(q=q)
+    n, largest = q.shape[-2], float(np.abs(v[np.isfinite(v)]).max(initial=0))
+    return Problem(
+        name="attention causal" if causal else "attention",
+        size=size_text(*q.shape),
+        inputs=(q, k, v),
+        solve=partial(ops.attention, causal=causal),
+        model=partial(answers.attention, causal=causal),
+        check=Check(ATTENTION_TOLERANCE * max(1, largest / 4)),
+        peak="MACs",
+        work=2 * q.size * ((n + 1) / 2 if causal else n),  # Masked scores are no work.
+    )
 
 
-@dataclass(frozen=True)
-class Life:
-    """Life on a torus. With ``animate``, a second run stops for up to MOST_FRAMES frames."""
-
-    board: np.ndarray
-    generations: int
-    animate: bool = False
-
-    def __post_init__(self) -> None:
-        if min(self.board.shape) < 3:
-            raise InputError(f"a board is at least 3x3, got {_shape(*self.board.shape[::-1])}")
-
-    def run(self, gpu: Device) -> Outcome:
-        """Run and check."""
-        board = gpu.asarray(self.board)
-        with gpu.measure() as run:
-            after = ops.life(board, self.generations)
-        got, frames = after.get(), [self.board]
-        error = largest_error(got, answers.life(self.board, self.generations))
-        if self.animate:
-            stride = max(1, -(-self.generations // MOST_FRAMES))
-            for now, then in pairwise([*range(0, self.generations, stride), self.generations]):
-                board = ops.life(board, then - now)
-                frames.append(board.get())
-                error = max(error, largest_error(frames[-1], answers.life(frames[-2], then - now)))
-        return Outcome(
-            name="life",
-            size=f"{_shape(*got.shape[::-1])}, {self.generations} gen",
-            cycles=run.cycles,
-            share=run.counters["thread_instructions"] / gpu.info.fp32_fmas_per_cycle / run.cycles,
-            peak="lanes",
-            error=error,
-            passed=error == 0,
-            output=got,
-            frames=frames,
-        )
+def life(board: np.ndarray, generations: int) -> Problem:
+    """Life on a torus."""
+    if min(board.shape) < 3:
+        raise InputError(f"a board is at least 3x3, got {size_text(*board.shape[::-1])}")
+    return Problem(
+        name="life",
+        size=f"{size_text(*board.shape[::-1])}, {generations} gen",
+        inputs=(board, generations),
+        solve=ops.life,
+        model=answers.life,
+        peak="lanes",
+    )
 
 
-@dataclass(frozen=True)
-class MatrixAdd:
+def life_frames(board: np.ndarray, generations: int) -> Problem:
+    """The same, but it gives the first board and up to MOST_FRAMES evenly spaced later ones."""
+    return replace(
+        life(board, generations),
+        name="life frames",
+        solve=partial(_frames, ops.life),
+        model=partial(_frames, answers.life),
+    )
+
+
+def _frames(advance: Callable[..., Any], board: Array | np.ndarray, generations: int) -> np.ndarray:
+    stride, frames = max(1, -(-generations // MOST_FRAMES)), []
+    for now, then in pairwise([0, *range(0, generations, stride), generations]):
+        board = advance(board, then - now) if then > now else board
+        frames.append(board.get() if isinstance(board, Array) else board)
+    return np.stack(frames)
+
+
+def matadd(a: np.ndarray, b: np.ndarray) -> Problem:
     """``a + b`` in FP32."""
-
-    a: np.ndarray
-    b: np.ndarray
-
-    def __post_init__(self) -> None:
-        if self.a.shape != self.b.shape:
-            raise InputError(f"matadd takes one shape twice, got {self.a.shape} and {self.b.shape}")
-        _require_elements(a=self.a)
-
-    def run(self, gpu: Device) -> Outcome:
-        """Run and check."""
-        a, b = gpu.asarray(self.a), gpu.asarray(self.b)
-        with gpu.measure() as run:
-            c = ops.add(a, b)
-        got, expected = c.get(), np.asarray(answers.add(self.a, self.b))
-        return Outcome(
-            name="matadd",
-            size=_shape(*got.shape) or "1",
-            cycles=run.cycles,
-            share=3 * got.nbytes / gpu.info.dram_bytes_per_cycle / run.cycles,
-            peak="DRAM",
-            error=largest_error(got, expected),
-            passed=_same_bits(got, expected),
-            output=got,
-        )
+    if a.shape != b.shape:
+        raise InputError(f"matadd takes one shape twice, got {a.shape} and {b.shape}")
+    _require_elements(a=a)
+    return Problem(
+        name="matadd",
+        size=size_text(*a.shape) or "1",
+        inputs=(a, b),
+        solve=ops.add,
+        model=answers.add,
+        check=SAME_BITS,
+    )

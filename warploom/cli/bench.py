@@ -86,7 +86,7 @@ def _list() -> None:
     from warploom.bench import suites
     from warploom.bench.cases import CASES, LADDERS
 
-    rows = [[n, c.family.form, "x".join(map(str, c.family.size))] for n, c in CASES.items()]
+    rows = [[n, c.family.form, "x".join(map(str, c.family.usual))] for n, c in CASES.items()]
     print_table(["case", "--size", "usually"], rows)
     print(
         f"\nladders: {', '.join(LADDERS)}\nsuites: {', '.join([*suites.SUITES, suites.HOST])}, all"

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     import numpy as np
 
-    from warploom.bench.workloads import Outcome, Workload
+    from warploom.bench.problem import Outcome, Problem
     from warploom.sim.waves import Waves
 
 
@@ -113,7 +113,7 @@ def sim(
     make = {
         "gemm": lambda: [inputs.gemm(a, b, int8)],
         "attention": lambda: [inputs.attention(q, k, v, causal)],
-        "life": lambda: [inputs.life(pattern, generations, animate=gif is not None)],
+        "life": lambda: inputs.life(pattern, generations, animate=gif is not None),
         "matadd": lambda: [inputs.matadd(a, b)],
         None: inputs.showcase,
     }
@@ -123,7 +123,8 @@ def sim(
     if out:
         write_array(out, outcomes[0].output)
     if gif:
-        write_gif(gif, outcomes[0].frames)
+        write_gif(gif, list(outcomes[1].output))
+        outcomes = outcomes[:1] if outcomes[1].passed else outcomes  # That run is not counted.
     if workload == "life":
         _show_board(outcomes[0].output)
     _show_table(outcomes, backend)
@@ -152,7 +153,7 @@ def _recording(
 
 
 def _run(
-    workloads: "Sequence[Workload]",
+    workloads: "Sequence[Problem]",
     config: Config,
     backend: Backend,
     max_cycles: int | None,

@@ -7,8 +7,10 @@ import numpy as np
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
-from warploom.bench.catalogue import ENTRIES, Kernel, RandomData
-from warploom.bench.workloads import Attention, Gemm, Life, MatrixAdd, Workload
+from warploom.bench.catalogue import ENTRIES
+from warploom.bench.problem import Problem
+from warploom.bench.random_data import RandomData
+from warploom.bench.workloads import attention, gemm, life, life_frames, matadd
 from warploom.cli.console import note
 from warploom.files.arrays import read_as
 from warploom.files.patterns import check_size, read_pattern
@@ -20,7 +22,7 @@ SIZES = {
     "attention": ("HEADSxNxD", (2, 512, 64), (1, 32, 16)),
     "life": ("WxH", (256, 256), (64, 32)),
     "matadd": ("MxN", (512, 512), (16, 16)),
-} | {name: (entry.form, entry.usual, entry.small) for name, entry in ENTRIES.items()}
+} | {name: (entry.form, entry.usual, entry.small or entry.usual) for name, entry in ENTRIES.items()}
 _SQUARE = {"MxNxK", "MxN", "WxH", "ROWSxCOLUMNS"}  # One number stands for all sides.
 _GENERATIONS, _BRIEF_GENERATIONS = 64, 4
 _FULL_SIZE_MACS = 256
@@ -63,25 +65,27 @@ class Inputs:
             raise InputError(f"--size is for random data: {options} bring their own")
         return [read_as(path, dtypes, note) for path in given]
 
-    def gemm(self, a: Path | None, b: Path | None, int8: bool) -> Gemm:
+    def gemm(self, a: Path | None, b: Path | None, int8: bool) -> Problem:
         """FP16 or INT8 GEMM."""
         if int8 and a:
             raise InputError("--int8 is for random data: a file brings its own dtype")
         if given := self._read((np.float16, np.int8), a=a, b=b):
-            return Gemm(*given)
+            return gemm(*given)
         (m, n, k), dtype = self._sides("gemm"), np.int8 if int8 else np.float16
-        return Gemm(self._normal(dtype, m, k), self._normal(dtype, k, n))
+        return gemm(self._normal(dtype, m, k), self._normal(dtype, k, n))
 
-    def attention(self, q: Path | None, k: Path | None, v: Path | None, causal: bool) -> Attention:
+    def attention(self, q: Path | None, k: Path | None, v: Path | None, causal: bool) -> Problem:
         """Attention."""
         given = self._read((np.float16,), q=q, k=k, v=v)
         queries, keys, values = given or (
             self._normal(np.float16, *self._sides("attention")) for _ in "qkv"
         )
-        return Attention(queries, keys, values, causal)
+        return attention(queries, keys, values, causal)
 
-    def life(self, pattern: Path | None, generations: int | None, *, animate: bool) -> Life:
-        """Life, from a pattern or from a random board."""
+    def life(
+        self, pattern: Path | None, generations: int | None, *, animate: bool
+    ) -> list[Problem]:
+        """Life, from a pattern or from a random board. With ``animate``, also its frames."""
         width, height = self._sides("life")
         if pattern:
             board = read_pattern(pattern).on_board((width, height) if self._size else None)
@@ -92,22 +96,19 @@ class Inputs:
             check_gif_size(board)
         if generations is None:
             generations = _BRIEF_GENERATIONS if self._brief else _GENERATIONS
-        return Life(board, generations, animate)
+        return [life(board, generations), *([life_frames(board, generations)] if animate else [])]
 
-    def matadd(self, a: Path | None, b: Path | None) -> MatrixAdd:
+    def matadd(self, a: Path | None, b: Path | None) -> Problem:
         """Matrix addition."""
         given = self._read((np.float32,), a=a, b=b)
-        return MatrixAdd(
-            *(given or (self._normal(np.float32, *self._sides("matadd")) for _ in "ab"))
-        )
+        return matadd(*(given or (self._normal(np.float32, *self._sides("matadd")) for _ in "ab")))
 
-    def kernel(self, name: str) -> Kernel:
+    def kernel(self, name: str) -> Problem:
         """An entry of the catalogue."""
-        sides = self._sides(name)
-        return Kernel(name, sides, ENTRIES[name].make(self._data, *sides))
+        return ENTRIES[name].pose(self._data, *self._sides(name))
 
-    def showcase(self) -> list[Workload]:
+    def showcase(self) -> list[Problem]:
         """GEMM in both formats, attention and Life."""
         products = [self.gemm(None, None, int8) for int8 in (False, True)]
-        attention = self.attention(None, None, None, causal=False)
-        return [*products, attention, self.life(None, None, animate=False)]
+        heads = self.attention(None, None, None, causal=False)
+        return [*products, heads, *self.life(None, None, animate=False)]

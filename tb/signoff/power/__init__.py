@@ -11,7 +11,7 @@ import numpy as np
 from warploom import ops
 from warploom.arch.config import PRESETS, Config
 from warploom.arch.registers import THROTTLE_COST
-from warploom.bench.workloads import Attention, Gemm, Life
+from warploom.bench.workloads import attention, gemm, life
 from warploom.runtime import Device
 from warploom.sim.rtl import RtlPort
 from warploom.tb.signoff.part import Findings, Run
@@ -66,9 +66,9 @@ def _stays_right(run: Run, config: Config, rates: list[int], findings: Findings)
     rng = np.random.default_rng(run.seed)
     q, k, v = rng.standard_normal((3, 24, 24)).astype(np.float16)
     workloads = [
-        Gemm(q, k),
-        Attention(q, k, v, causal=True),
-        Life(rng.integers(0, 2, (20, 40), np.uint8), 2),
+        gemm(q, k),
+        attention(q, k, v, causal=True),
+        life(rng.integers(0, 2, (20, 40), np.uint8), 2),
     ]
     with closing(RtlPort(config, progress=run.progress)) as rtl:
         outcomes = []

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from warploom import ops
-from warploom.bench.catalogue.entry import Entry, RandomData
+from warploom.bench.catalogue.entry import entry
+from warploom.bench.problem import Family
+from warploom.bench.random_data import RandomData
 from warploom.ops.textbook import elementwise, layers, matrices, sequences, signals
 from warploom.refmodels import textbook as models
 from warploom.refmodels.workloads import add
@@ -74,10 +76,12 @@ def _points(data: RandomData, n: int, d: int, k: int, rounds: int) -> Inputs:
     return points, centres, rounds
 
 
-def _convolution(form: str, usual: tuple[int, ...], small: tuple[int, ...]) -> Entry:
+def _convolution(
+    form: str, usual: tuple[int, ...], small: tuple[int, ...]
+) -> tuple[str, Family[RandomData]]:
     """The last side is that of the filter, along every axis."""
     axes = len(usual) - 1
-    return Entry(
+    return entry(
         f"conv{axes}d",
         form,
         usual,
@@ -93,39 +97,39 @@ def _convolution(form: str, usual: tuple[int, ...], small: tuple[int, ...]) -> E
 
 # fmt: off
 ENTRIES = [
-    Entry("vector-add", *_VECTOR, _two, ops.add, add),
-    Entry("copy", *_VECTOR, _one, elementwise.copy, np.copy),
-    Entry("transpose", "ROWSxCOLUMNS", (512, 512), (37, 35),
+    entry("vector-add", *_VECTOR, _two, ops.add, add),
+    entry("copy", *_VECTOR, _one, elementwise.copy, np.copy),
+    entry("transpose", "ROWSxCOLUMNS", (512, 512), (37, 35),
           _one, matrices.transpose, np.transpose),
-    Entry("matmul", "MxNxK", (128, 128, 128), (9, 67, 19),
+    entry("matmul", "MxNxK", (128, 128, 128), (9, 67, 19),
           _factors, matrices.matmul, models.matmul, _CLOSE, peak="FMAs"),
-    Entry("batched-matmul", "BATCHxMxNxK", (8, 64, 64, 64), (2, 5, 7, 35),
+    entry("batched-matmul", "BATCHxMxNxK", (8, 64, 64, 64), (2, 5, 7, 35),
           _factors, matrices.batched_matmul, models.matmul, _CLOSE, peak="FMAs"),
-    Entry("dot", *_VECTOR, _positive(2), sequences.dot, models.dot, _CLOSE),
+    entry("dot", *_VECTOR, _positive(2), sequences.dot, models.dot, _CLOSE),
     _convolution("NxFILTER", (65536, 31), (1100, 5)),
     _convolution("HxWxFILTER", (256, 256, 5), (13, 19, 3)),
     _convolution("DxHxWxFILTER", (32, 32, 64, 3), (4, 5, 9, 2)),
-    Entry("relu", *_VECTOR, _one, elementwise.relu, models.relu),
-    Entry("leaky-relu", *_VECTOR, _one, elementwise.leaky_relu, models.leaky_relu),
-    Entry("gelu", "N", (65536,), (1027,), _one, elementwise.gelu, models.gelu, 1e-6, peak="lanes"),
-    Entry("invert", "WxH", (512, 512), (37, 29), _image, elementwise.invert, models.invert),
-    Entry("hash", "NxROUNDS", (16384, 16), (259, 3),
+    entry("relu", *_VECTOR, _one, elementwise.relu, models.relu),
+    entry("leaky-relu", *_VECTOR, _one, elementwise.leaky_relu, models.leaky_relu),
+    entry("gelu", "N", (65536,), (1027,), _one, elementwise.gelu, models.gelu, 1e-6, peak="lanes"),
+    entry("invert", "WxH", (512, 512), (37, 29), _image, elementwise.invert, models.invert),
+    entry("hash", "NxROUNDS", (16384, 16), (259, 3),
           _words, elementwise.iterated_hash, models.iterated_hash, peak="lanes"),
-    Entry("count", *_VECTOR, _digits, sequences.count, models.count),
-    Entry("histogram", "NxBINS", (1 << 18, 256), (1031, 19),
+    entry("count", *_VECTOR, _digits, sequences.count, models.count),
+    entry("histogram", "NxBINS", (1 << 18, 256), (1031, 19),
           _samples, sequences.histogram, models.histogram),
-    Entry("sum", *_VECTOR, _positive(1), ops.sum, models.total, _CLOSE),
-    Entry("prefix-sum", "N", (65536,), (1027,),
+    entry("sum", *_VECTOR, _positive(1), ops.sum, models.total, _CLOSE),
+    entry("prefix-sum", "N", (65536,), (1027,),
           _one, sequences.prefix_sum, models.prefix_sum, _CLOSE),
-    Entry("sort", "N", (4096,), (77,), _one, sequences.sort, np.sort, peak="lanes"),
-    Entry("softmax", *_ROWS, _one, layers.softmax, models.softmax, _CLOSE, floor=0),
-    Entry("layer-norm", *_ROWS, _norm(2), layers.layer_norm, models.layer_norm, _CLOSE),
-    Entry("rms-norm", *_ROWS, _norm(1), layers.rms_norm, models.rms_norm, _CLOSE),
-    Entry("multi-head-attention", "BATCHxHEADSxNxD", (2, 4, 64, 32), (1, 2, 7, 5),
+    entry("sort", "N", (4096,), (77,), _one, sequences.sort, np.sort, peak="lanes"),
+    entry("softmax", *_ROWS, _one, layers.softmax, models.softmax, _CLOSE, floor=0),
+    entry("layer-norm", *_ROWS, _norm(2), layers.layer_norm, models.layer_norm, _CLOSE),
+    entry("rms-norm", *_ROWS, _norm(1), layers.rms_norm, models.rms_norm, _CLOSE),
+    entry("multi-head-attention", "BATCHxHEADSxNxD", (2, 4, 64, 32), (1, 2, 7, 5),
           _heads, layers.multi_head_attention, models.multi_head_attention, _CLOSE,
           peak="FMAs", products=lambda batch, heads, n, d: 2 * batch * heads * n * n * d),
-    Entry("fft", "N", (4096,), (7,), _signal, signals.fft, models.fft, _CLOSE, peak="lanes"),
-    Entry("k-means", "NxDxKxROUNDS", (4096, 2, 8, 4), (67, 2, 3, 2),
+    entry("fft", "N", (4096,), (7,), _signal, signals.fft, models.fft, _CLOSE, peak="lanes"),
+    entry("k-means", "NxDxKxROUNDS", (4096, 2, 8, 4), (67, 2, 3, 2),
           _points, matrices.kmeans, models.kmeans, peak="FMAs"),
 ]
 # fmt: on

@@ -5,10 +5,13 @@ from functools import partial
 import numpy as np
 
 from warploom import ops
-from warploom.bench.catalogue.entry import Entry, RandomData
+from warploom.bench.catalogue.entry import entry
+from warploom.bench.problem import Family
+from warploom.bench.random_data import RandomData
 from warploom.ops.ternary import METHODS
 from warploom.refmodels import low_precision as models
 from warploom.refmodels.gradients import attention_gradients
+from warploom.runtime import Array
 
 _SCALE, _ZERO_POINT = 0.02, -5  # Of the normal numbers, about one in a hundred is clipped.
 
@@ -17,8 +20,16 @@ def _bytes(data: RandomData, *shape: int) -> np.ndarray:
     return data.whole(-128, 127, *shape, dtype=np.int8)
 
 
-def _backward(name: str, *, deterministic: bool) -> Entry:
-    return Entry(
+def _after_forward(q: Array, k: Array, v: Array, dout: Array) -> tuple[Array, ...]:
+    return q, k, v, *ops.attention_forward(q, k, v), dout
+
+
+def _with_packed_weights(a: Array, weights: Array) -> tuple[object, ...]:
+    return a, ops.pack_ternary(weights)
+
+
+def _backward(name: str, *, deterministic: bool) -> tuple[str, Family[RandomData]]:
+    return entry(
         name,
         "HEADSxNxD",
         (1, 256, 64),
@@ -29,13 +40,13 @@ def _backward(name: str, *, deterministic: bool) -> Entry:
         2e-3,
         peak="MACs",
         products=lambda heads, n, d: 5 * heads * n * n * d,
-        stage=lambda q, k, v, dout: (q, k, v, *ops.attention_forward(q, k, v), dout),
-        float_atomics=not deterministic,
+        stage=_after_forward,
+        repeatable=deterministic,
     )
 
 
-def _ternary(method: str) -> Entry:
-    return Entry(
+def _ternary(method: str) -> tuple[str, Family[RandomData]]:
+    return entry(
         f"ternary-{method}",
         "MxNxK",
         (1, 1024, 1024),
@@ -44,14 +55,14 @@ def _ternary(method: str) -> Entry:
         partial(ops.ternary_matmul, method=method),
         models.ternary_matmul,
         peak="MACs",
-        stage=lambda a, weights: (a, ops.pack_ternary(weights)),
+        stage=_with_packed_weights,
     )
 
 
 ENTRIES = [
     _backward("attention-backward", deterministic=True),
     _backward("attention-backward-atomic", deterministic=False),
-    Entry(
+    entry(
         "quantize",
         "N",
         (65536,),
@@ -60,7 +71,7 @@ ENTRIES = [
         ops.quantize,
         models.quantize,
     ),
-    Entry(
+    entry(
         "dequantize",
         "N",
         (65536,),
@@ -69,7 +80,7 @@ ENTRIES = [
         ops.dequantize,
         models.dequantize,
     ),
-    Entry(
+    entry(
         "quantized-matmul",
         "MxNxK",
         (256, 256, 256),
