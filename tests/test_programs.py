@@ -191,3 +191,11 @@ def test_constants_have_nvidias_values(tmp_path):
     checks = [f'static_assert({name} == {value}, "{name}");' for name, value in constants]
     (tmp_path / "same.cu").write_text("\n".join(checks))
     subprocess.run([NVCC, "-c", "same.cu"], check=True, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "case", ["heap", "output", "registered", "attributes", "hints", "callbacks", "forked"]
+)
+def test_a_setting_has_its_effect_or_is_refused(emu, case, capfd):
+    status = run_program(emu, PROGRAMS / "settings.cu", [case])
+    assert (status, capfd.readouterr().out) == (0, "line\n" * 3 * (case == "output") + "passed\n")

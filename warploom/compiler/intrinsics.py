@@ -15,6 +15,8 @@ WMMA_SCRATCH = {"shared": 1280, "accumulator": 1024}
 OUTPUT_WORDS, OUTPUT_MARK = 1 << 18, 0xD6
 #: Bytes that ``malloc`` has for a module's kernels, unless the program sets another limit.
 HEAP_BYTES = 8 << 20
+#: The variable of ``heap.h`` that holds all of the heap's state, and its size.
+HEAP_STATE, HEAP_STATE_WORDS = "__wl_heap", 6 + 2 * 28 * 1024
 #: Slots for the text of failed assertions; a line uses the one that its number leaves over.
 ASSERTION_SLOTS = 64
 
@@ -49,6 +51,7 @@ def header() -> str:
         f"#define __WL_OUTPUT_WORDS {OUTPUT_WORDS}",
         f"#define __WL_OUTPUT_MARK {OUTPUT_MARK:#x}u",
         f"#define __WL_HEAP_BYTES {HEAP_BYTES}",
+        f"#define __WL_HEAP_STATE_WORDS {HEAP_STATE_WORDS}",
         f"#define __WL_ASSERTION_SLOTS {ASSERTION_SLOTS}",
     ]
     for prefix, members in [("ENGINE", Engine), ("FORMAT", MmaFormat)]:

@@ -41,6 +41,7 @@ class AddressSpace:
     def __init__(self, memory: Memory, process: HostProcess, dram_bytes: int) -> None:
         self._memory, self._process, self._end = memory, process, GLOBAL_BASE + dram_bytes
         self.allocations: dict[int, Allocation] = {}
+        self.registered: list[range] = []  # Memory of its own that the program has pinned.
         self._touched: list[range] = []
         self._open: list[range] = []
         self._managed: list[Variable] = []
@@ -50,6 +51,14 @@ class AddressSpace:
     def on_device(self, address: int, size: int = 1) -> bool:
         """Whether any of these bytes are global memory."""
         return address < self._end and address + size > GLOBAL_BASE
+
+    def is_registered(self, address: int) -> bool:
+        """Whether ``cudaHostRegister`` has pinned this byte."""
+        return any(address in part for part in self.registered)
+
+    def is_pageable(self, address: int) -> bool:
+        """Whether this is plain memory of the program's, which no copy may use after its call."""
+        return not self.on_device(address) and not self.is_registered(address)
 
     def allocate(self, kind: str, size: int) -> int:
         """The address of new memory."""

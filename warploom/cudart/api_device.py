@@ -3,7 +3,7 @@
 import numpy as np
 
 from warploom.arch.config import CLOCK_HZ, KIB, LINE_BYTES, WARP_SIZE, Config
-from warploom.cudart.codes import Refusal, number, require
+from warploom.cudart.codes import number, require
 from warploom.cudart.context import Context, HostKernel, handles
 from warploom.runtime.launch import MAX_GRID
 
@@ -73,15 +73,14 @@ def _reset(cuda: Context) -> None:
     cuda.space.suspend()
     for address in list(cuda.space.allocations):
         cuda.space.free(address)
-    module = cuda.module
-    image = np.frombuffer(module.binary.image(module.address), np.uint8)
-    for variable in cuda.variables.values():
-        cuda.space.write(
-            variable.address, image[variable.address - module.address :][: variable.size]
-        )
+    # All of the module, for the sake of its heap and of variables that the host has no name for.
+    image = np.frombuffer(cuda.module.binary.image(cuda.module.address), np.uint8)
+    cuda.device._memory.upload(cuda.module.address, image, charged=False)
     cuda.space.refresh()
+    cuda.space.registered.clear()
     cuda.kernels = {stub: HostKernel(kernel.symbol) for stub, kernel in cuda.kernels.items()}
-    cuda.fault, cuda.handles, cuda.settings, cuda.last_errors = None, {}, {}, {}
+    cuda.fault, cuda.handles, cuda.limits, cuda.last_errors = None, {}, {}, {}
+    cuda.device_flags = 0
 
 
 @handles("cudaGetLastError")
@@ -114,12 +113,12 @@ def _set_device(_: Context, device: int) -> None:
 @handles("cudaSetDeviceFlags")
 def _set_flags(cuda: Context, flags: int) -> None:
     require(flags < 0x100)
-    cuda.settings["flags"] = flags
+    cuda.device_flags = flags
 
 
 @handles("cudaGetDeviceFlags")
 def _get_flags(cuda: Context, result: int) -> None:
-    cuda.put(result, "I", cuda.settings.get("flags", 0) | number("cudaDeviceMapHost"))
+    cuda.put(result, "I", cuda.device_flags | number("cudaDeviceMapHost"))
 
 
 @handles("cudaDriverGetVersion", "cudaRuntimeGetVersion")
@@ -142,24 +141,18 @@ def _properties(cuda: Context, result: int, device: int, figures: int) -> None:
     cuda.put(figures, f"{_ATTRIBUTE_SLOTS}i", *(known.get(n, 0) for n in range(_ATTRIBUTE_SLOTS)))
 
 
-@handles("cudaDeviceGetLimit")
-def _get_limit(cuda: Context, result: int, limit: int) -> None:
-    require(limit == number("cudaLimitStackSize") or limit in cuda.settings, "UnsupportedLimit")
-    cuda.put(result, "Q", cuda.settings.get(limit, cuda.device.config.stack_bytes))
+@handles("cudaDeviceSetCacheConfig")
+def _prefer_cache(_: Context, choice: int) -> None:
+    """The L1 and shared memory have fixed sizes, so a preference changes nothing."""
+    require(choice <= number("cudaFuncCachePreferEqual"))
 
 
-@handles("cudaDeviceSetLimit")
-def _set_limit(cuda: Context, limit: int, value: int) -> None:
-    most = cuda.device.config.stack_bytes
-    if limit == number("cudaLimitStackSize"):
-        require(value <= most, why=f"this GPU's stacks have {most} bytes (Config.stack_bytes)")
-    elif limit in (number("cudaLimitPrintfFifoSize"), number("cudaLimitMallocHeapSize")):
-        cuda.settings[limit] = value
-    else:
-        raise Refusal("UnsupportedLimit")
+@handles("cudaDeviceSetSharedMemConfig")
+def _prefer_banks(_: Context, choice: int) -> None:
+    """As on every card since Maxwell, a bank is four bytes wide whatever is asked for."""
+    require(choice <= number("cudaSharedMemBankSizeEightByte"))
 
 
-@handles("cudaDeviceSetCacheConfig", "cudaDeviceSetSharedMemConfig")
 @handles("cudaProfilerStart", "cudaProfilerStop")
-def _hint(_: Context) -> None:
-    """This GPU has nothing to set."""
+def _mark_profile(_: Context) -> None:
+    """A profile always covers the whole program."""

@@ -37,6 +37,11 @@ def _most_dynamic_bytes(kernel: Kernel, known: HostKernel) -> int:
     return max(0, default_shared_bytes(kernel.module.device.config) - kernel.info.shared_bytes)
 
 
+def _most_threads(kernel: Kernel) -> int:
+    most = kernel.module.device.config.max_block_threads
+    return min(kernel.info.max_threads or most, most)
+
+
 def _argument(cuda: Context, kernel: Kernel, parameter: Argument, address: int) -> object:
     raw = cuda.space.read(address, parameter.size).tobytes()
     if parameter.kind == "struct":
@@ -93,25 +98,27 @@ def _set_attribute(cuda: Context, stub: int, which: int, value: int) -> None:
     else:
         carveout = which == number("cudaFuncAttributePreferredSharedMemoryCarveout")
         require(carveout and -1 <= signed(value) <= 100)
+        known.carveout = signed(value)
 
 
 @handles("cudaFuncSetCacheConfig")
-def _set_cache(cuda: Context, stub: int) -> None:
+def _set_cache(cuda: Context, stub: int, choice: int) -> None:
     _kernel(cuda, stub)
+    require(choice <= number("cudaFuncCachePreferEqual"))
 
 
 @handles("cudaFuncGetAttributes")
 def _attributes(cuda: Context, result: int, stub: int) -> None:
     (kernel, known), config = _kernel(cuda, stub), cuda.device.config
     stack = config.stack_bytes if kernel.info.stack_bytes is None else kernel.info.stack_bytes
-    sizes = kernel.info.shared_bytes, 0, stack
-    limits = config.max_block_threads, REGISTERS, 70, 70, 0, _most_dynamic_bytes(kernel, known), -1
-    cuda.put(result, "3Q7i", *sizes, *limits)
+    sizes = kernel.info.shared_bytes, cuda.constant_bytes, stack
+    facts = _most_threads(kernel), REGISTERS, 70, 70, 0
+    cuda.put(result, "3Q7i", *sizes, *facts, _most_dynamic_bytes(kernel, known), known.carveout)
 
 
 def _resident_blocks(cuda: Context, stub: int, threads: int, shared: int) -> int:
     kernel, known = _kernel(cuda, stub)
-    if shared > _most_dynamic_bytes(kernel, known):
+    if shared > _most_dynamic_bytes(kernel, known) or threads > _most_threads(kernel):
         return 0
     memory = block_memory(kernel, threads, shared, known.accumulator_bytes)
     return occupancy(cuda.device.config, threads, *memory).blocks
@@ -127,7 +134,8 @@ def _active_blocks(cuda: Context, result: int, stub: int, threads: int, shared: 
 def _best_block(cuda: Context, grid: int, block: int, stub: int, shared: int, most: int) -> None:
     """Of the blocks that keep the most threads resident, the largest."""
     config = cuda.device.config
-    most = min(most or config.max_block_threads, config.max_block_threads)
+    bound = _most_threads(_kernel(cuda, stub)[0])
+    most = min(most or bound, bound)
     sizes = [most, *range(WARP_SIZE, most, WARP_SIZE)]
     blocks = {threads: _resident_blocks(cuda, stub, threads, shared) for threads in sizes}
     best = max(sizes, key=lambda threads: (threads * blocks[threads], threads))

@@ -4,12 +4,13 @@ import numpy as np
 
 from warploom.arch.errors import OutOfMemory
 from warploom.cudart.address_space import Variable
-from warploom.cudart.codes import Refusal, number, require
+from warploom.cudart.codes import Refusal, number, require, signed
 from warploom.cudart.context import Context, handles
 from warploom.cudart.streams import Work
 from warploom.runtime.allocator import ALIGNMENT
 
 _TO_DEVICE, _FROM_DEVICE, _ANY = 1, 2, 4  # The bits of a cudaMemcpyKind.
+_HOST = -1  # cudaCpuDeviceId.
 
 
 def _allocate(cuda: Context, kind: str, result: int, size: int) -> None:
@@ -97,8 +98,9 @@ def _pointer_attributes(cuda: Context, result: int, pointer: int) -> None:
     kind = cuda.space.kind(pointer) if cuda.space.translate(pointer) == pointer else "Managed"
     known = kind != "Unregistered"
     on_host = pointer * (kind != "Device")
-    code = number(f"cudaMemoryType{kind}")
-    cuda.put(result, "iiQQ", code, 0 if known else -2, pointer * known, on_host)
+    kind = "Host" if cuda.space.is_registered(pointer) else kind  # But not mapped.
+    code, device = number(f"cudaMemoryType{kind}"), -2 if kind == "Unregistered" else 0
+    cuda.put(result, "iiQQ", code, device, pointer * known, on_host)
 
 
 @handles("cudaHostGetDevicePointer")
@@ -109,20 +111,53 @@ def _device_pointer(cuda: Context, result: int, pointer: int, flags: int) -> Non
 
 
 @handles("cudaHostRegister")
-def _register(cuda: Context, pointer: int, size: int, _flags: int) -> None:
-    require(pointer and size)
-    require(("registered", pointer) not in cuda.settings, "HostMemoryAlreadyRegistered")
-    cuda.settings["registered", pointer] = size
+def _register(cuda: Context, pointer: int, size: int, flags: int) -> None:
+    """Copies then use the memory in the order of their stream. Kernels still cannot reach it."""
+    space, end = cuda.space, pointer + size
+    require(pointer and size and flags < 2 * number("cudaHostRegisterMapped"))
+    overlaps = any(pointer < part.stop and part.start < end for part in space.registered)
+    require(not overlaps and space.kind(pointer) != "Host", "HostMemoryAlreadyRegistered")
+    require(not space.on_device(pointer, size), why=f"{pointer:#x} is not host memory")
+    space.registered.append(range(pointer, end))
 
 
 @handles("cudaHostUnregister")
 def _unregister(cuda: Context, pointer: int) -> None:
-    require(cuda.settings.pop(("registered", pointer), 0), "HostMemoryNotRegistered")
+    others = [part for part in cuda.space.registered if part.start != pointer]
+    require(others != cuda.space.registered, "HostMemoryNotRegistered")
+    cuda.synchronise()
+    cuda.space.registered = others
 
 
-@handles("cudaMemPrefetchAsync", "cudaMemAdvise", "cudaStreamAttachMemAsync")
-def _advise(cuda: Context, pointer: int, _size: int) -> None:
+# Managed memory never moves, so these three hints are only checked.
+
+
+def _require_managed(cuda: Context, pointer: int, size: int, device: int = 0) -> None:
     require(cuda.space.kind(pointer) == "Managed" or cuda.space.translate(pointer) != pointer)
+    _checked(cuda, "range", pointer, size, on_device=True)
+    require(signed(device) in (0, _HOST), "InvalidDevice")
+
+
+@handles("cudaMemPrefetchAsync")
+def _prefetch(cuda: Context, pointer: int, size: int, device: int, flags: int, stream: int) -> None:
+    cuda.stream(stream)
+    require(not flags)
+    _require_managed(cuda, pointer, size, device)
+
+
+@handles("cudaMemAdvise")
+def _advise(cuda: Context, pointer: int, size: int, advice: int, device: int) -> None:
+    require(0 < advice <= number("cudaMemAdviseUnsetAccessedBy"))
+    names = ("SetPreferredLocation", "SetAccessedBy", "UnsetAccessedBy")
+    names_a_device = advice in [number(f"cudaMemAdvise{name}") for name in names]
+    _require_managed(cuda, pointer, size, device * names_a_device)
+
+
+@handles("cudaStreamAttachMemAsync")
+def _attach(cuda: Context, stream: int, pointer: int, size: int, flags: int) -> None:
+    cuda.stream(stream)
+    require(flags in [number(f"cudaMemAttach{name}") for name in ("Global", "Host", "Single")])
+    _require_managed(cuda, pointer, size)
 
 
 def _checked(cuda: Context, role: str, pointer: int, size: int, on_device: object) -> int:
@@ -176,8 +211,8 @@ def _copy_2d(
             space.note_source(row, source + n * source_pitch, width)
 
     # The program may reuse or read pageable memory as soon as the call returns.
-    waits = stream is None or not space.on_device(to)
-    staged = None if waits or space.on_device(source) else fetch()
+    waits = stream is None or space.is_pageable(to)
+    staged = fetch() if space.is_pageable(source) and not waits else None
     cuda.queue(Work(queue, action=copy))
     if waits:
         cuda.synchronise()
@@ -219,10 +254,13 @@ def _set(cuda: Context, to: int, byte: int, size: int, *stream: int) -> None:
 
 
 @handles("variable")
-def _register_variable(cuda: Context, copy: int, name: int, length: int, size: int) -> None:
+def _register_variable(
+    cuda: Context, copy: int, name: int, length: int, size: int, constant: int
+) -> None:
     offset = cuda.module.binary.symbols.get(cuda.process.read(name, length).tobytes().decode())
     if offset is not None:
         cuda.variables[copy] = Variable(copy, cuda.module.address + offset, size)
+        cuda.constant_bytes += size * bool(constant)
         if copy in cuda.managed:
             cuda.space.manage(cuda.variables[copy])
 

@@ -36,30 +36,35 @@ def _await_stream(cuda: Context, stream: int) -> None:
 
 
 @handles("cudaStreamWaitEvent")
-def _wait_event(cuda: Context, stream: int, event: int) -> None:
+def _wait_event(cuda: Context, stream: int, event: int, flags: int) -> None:
+    require(not flags)
     queue, mark = cuda.stream(stream), _event(cuda, event).mark
     if mark:
         cuda.queue(Work(queue, after=[mark]))
 
 
-def _call_back(cuda: Context, stream: int, function: int, *arguments: int) -> None:
-    def call() -> None:
-        cuda.space.refresh()
-        cuda.call(function, *arguments)
-        cuda.space.suspend()
-
-    require(function)
-    cuda.queue(Work(cuda.stream(stream), action=call))
+def _call_back(cuda: Context, function: int, *arguments: int) -> None:
+    cuda.space.refresh()
+    cuda.call(function, *arguments)
+    cuda.space.suspend()
 
 
 @handles("cudaLaunchHostFunc")
 def _launch_host_function(cuda: Context, stream: int, function: int, data: int) -> None:
-    _call_back(cuda, stream, function, data)
+    require(function)
+    cuda.queue(Work(cuda.stream(stream), action=lambda: _call_back(cuda, function, data)))
 
 
 @handles("cudaStreamAddCallback")
-def _add_callback(cuda: Context, stream: int, function: int, data: int) -> None:
-    _call_back(cuda, stream, function, stream, number("cudaSuccess"), data)
+def _add_callback(cuda: Context, stream: int, function: int, data: int, flags: int) -> None:
+    """Unlike a host function, a callback is also called after a fault, with its code."""
+
+    def call() -> None:
+        refusal = cuda.fault_refusal()
+        _call_back(cuda, function, stream, refusal.code if refusal else number("cudaSuccess"), data)
+
+    require(function and not flags)
+    cuda.queue(Work(cuda.stream(stream), action=call, if_dropped=call))
 
 
 def _event(cuda: Context, handle: int) -> Event:

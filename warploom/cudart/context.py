@@ -12,10 +12,12 @@ import numpy as np
 
 from warploom.arch.errors import Error, InputError, KernelFault, LaunchError, Timeout
 from warploom.compiler.host import Executable
+from warploom.compiler.intrinsics import HEAP_STATE, HEAP_STATE_WORDS
 from warploom.cudart.address_space import AddressSpace, Variable
 from warploom.cudart.codes import Refusal, number, require
 from warploom.cudart.process import HostProcess, Request
 from warploom.cudart.streams import Stream, Streams, Work
+from warploom.runtime.device_output import OUTPUT_PLACE
 from warploom.runtime.module import Module
 
 Handler = TypeVar("Handler", bound=Callable[..., int | None])
@@ -48,6 +50,7 @@ class HostKernel:
     symbol: str
     most_dynamic_bytes: int | None = None
     accumulator_bytes: int = 0
+    carveout: int = -1
 
 
 @dataclass
@@ -56,6 +59,13 @@ class Event:
 
     timed: bool
     mark: Work | None = None
+
+
+@dataclass(eq=False)
+class Limit:
+    """What ``cudaDeviceSetLimit`` was given. The memory that it took is freed with this."""
+
+    size: int
 
 
 class Context:
@@ -80,7 +90,8 @@ class Context:
         self.kernels: dict[int, HostKernel] = {}
         self.variables: dict[int, Variable] = {}
         self.handles: dict[int, Stream | Event] = {}
-        self.settings: dict[object, int] = {}
+        self.constant_bytes = self.device_flags = 0
+        self.limits: dict[int, Limit] = {}  # Those that the program has set.
         self.fault: Error | None = None
         self.refused_launch: LaunchError | None = None  # Until the program asks for its error.
         self.host_pointers: dict[str, str] = {}  # By kernel, a hint for when it faults.
@@ -104,6 +115,21 @@ class Context:
         self.process.end()
         self.streams.pending.clear()
         self.space.clear()
+        self.drop_limits()
+
+    def set_words(self, symbol: str, *words: int) -> None:
+        """Fill a variable that the headers define, if the module has it."""
+        if (offset := self.module.binary.symbols.get(symbol)) is not None:
+            data = np.array(words, "<u4").view(np.uint8)
+            self.device._memory.upload(self.module.address + offset, data, charged=False)
+
+    def drop_limits(self) -> None:
+        """Give the module its own heap and ``printf`` buffer again."""
+        if self.limits and self._module() and self.device._release.alive:
+            self.set_words(OUTPUT_PLACE, 0, 0)
+            if number("cudaLimitMallocHeapSize") in self.limits:
+                self.set_words(HEAP_STATE, *[0] * HEAP_STATE_WORDS)
+        self.limits.clear()
 
     def serve(self, until: str | None = None) -> Request:
         """Answer requests up to one named ``until``. Raises HostError when the program ends."""
@@ -129,7 +155,7 @@ class Context:
         if self._draining or not self.streams.pending:
             return
         self.space.suspend()
-        self._draining = True
+        self._draining, queued = True, list(self.streams.pending)
         try:
             self.streams.drain()
         except (KernelFault, Timeout, LaunchError) as error:
@@ -137,6 +163,9 @@ class Context:
                 error.args = (str(error) + self.host_pointers.get(error.kernel, ""),)
             self.fault = error.with_traceback(None)
             self._on_fault(error)
+            for work in queued:
+                if work.if_dropped:
+                    work.if_dropped()
         finally:
             self._draining = False
         print(end="", flush=True)
@@ -147,12 +176,18 @@ class Context:
         self.drain()
         self.require_no_fault()
 
+    def fault_refusal(self) -> Refusal | None:
+        """What a call returns because of ``fault``, if there is one."""
+        if isinstance(self.fault, KernelFault):
+            return Refusal(_FAULTS.get(self.fault.kind, "LaunchFailure"))
+        if self.fault:
+            return Refusal("LaunchTimeout" if isinstance(self.fault, Timeout) else "LaunchFailure")
+        return None
+
     def require_no_fault(self) -> None:
         """A fault is sticky: every call returns its code from then on."""
-        if isinstance(self.fault, KernelFault):
-            raise Refusal(_FAULTS.get(self.fault.kind, "LaunchFailure"))
-        if self.fault:
-            raise Refusal("LaunchTimeout" if isinstance(self.fault, Timeout) else "LaunchFailure")
+        if refusal := self.fault_refusal():
+            raise refusal
 
     def put(self, pointer: int, layout: str, *values: float) -> None:
         """Store a result, in a format of ``struct``, where the program asked for it."""

@@ -28,6 +28,7 @@ class Work:
     stream: Stream
     launch: Launch | None = None
     action: Callable[[], object] | None = None
+    if_dropped: Callable[[], object] | None = None  # For when a fault has come before the action.
     timed: bool = False
     after: list["Work"] = field(default_factory=list)
     done: bool = False
@@ -64,6 +65,7 @@ class Streams:
                 for work in self.pending:
                     if not work.launch and all(each.done for each in work.after):
                         if work.action:
+                            work.if_dropped = None
                             work.action()
                         _finish(work, self._now() if work.timed else 0)
                 self._run_kernels()

@@ -35,6 +35,7 @@ int __libc_start_main(void*, int, char**, void*, void*, void*, void*);
 }
 
 static int line;
+static pid_t owner;  // A process that is forked from this one has no part in the line.
 static Word dram_start, dram_bytes;
 static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static char chunk[1 << 16];
@@ -91,6 +92,7 @@ static void obey(Word order, Word a, Word b, Word c, Word d) {
 }
 
 extern "C" long __wl_request(const char* name, const Word* words, int count) {
+    if (getpid() != owner) return cudaErrorInitializationError;
     int saved = errno;
     fflush(stdout);  // Before anything that a kernel prints.
     pthread_mutex_lock(&turn);
@@ -109,6 +111,7 @@ template <typename... Words> static long request(const char* name, Words... word
 }
 
 static void on_signal(int number, siginfo_t* info, void*) {
+    if (getpid() != owner) return signal(number, SIG_DFL), (void)raise(number);
     Word address = (Word)info->si_addr;
     if (number == SIGSEGV && address - dram_start < dram_bytes && request("touch", address)) return;
     pthread_mutex_lock(&turn);
@@ -130,6 +133,7 @@ static void prepare(int argc, char** argv, char** environment) {
     if (!given || sscanf(given, "%d %d %lu %lu", &line, &dram, &dram_start, &dram_bytes) != 4)
         fputs("this program is started by `warploom run`\n", stderr), _exit(1);
     unsetenv("WARPLOOM_HOST");
+    owner = getpid();
     fcntl(line, F_SETFD, FD_CLOEXEC);
     if (mmap((void*)dram_start, dram_bytes, PROT_NONE, MAP_SHARED, dram, 0) != (void*)dram_start)
         fputs("warploom: cannot map the GPU's memory\n", stderr), _exit(1);
@@ -183,8 +187,8 @@ void __cudaUnregisterFatBinary(void**) {}
 void __cudaRegisterFunction(void**, void* stub, char*, char* name) {
     request("kernel", stub, name, strlen(name));
 }
-void __cudaRegisterVar(void**, void* copy, char*, char* name, int, size_t bytes) {
-    request("variable", copy, name, strlen(name), bytes);
+void __cudaRegisterVar(void**, void* copy, char*, char* name, int, size_t bytes, int constant) {
+    request("variable", copy, name, strlen(name), bytes, constant);
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void* stream) {

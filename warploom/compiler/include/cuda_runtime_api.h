@@ -32,8 +32,8 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int 
     __WL_SEND(value, which, device)
 inline cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) __WL_SEND(value, limit)
 inline cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) __WL_SEND(limit, value)
-inline cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) __WL_SEND()
-inline cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) __WL_SEND()
+inline cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache choice) __WL_SEND(choice)
+inline cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig choice) __WL_SEND(choice)
 inline cudaError_t cudaDeviceSynchronize() __WL_SEND()
 inline cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
 inline cudaError_t cudaDeviceReset() __WL_SEND()
@@ -76,17 +76,23 @@ inline cudaError_t cudaFreeHost(void* pointer) __WL_SEND(pointer)
 inline cudaError_t cudaMemGetInfo(size_t* free, size_t* total) __WL_SEND(free, total)
 inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* pointer)
     __WL_SEND(found, pointer)
-inline cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int,
-                                        cudaStream_t = 0) __WL_SEND(pointer, bytes)
-inline cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise, int)
-    __WL_SEND(pointer, bytes)
-inline cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, cudaMemLocation, unsigned,
-                                        cudaStream_t = 0) __WL_SEND(pointer, bytes)
-inline cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise, cudaMemLocation)
-    __WL_SEND(pointer, bytes)
-inline cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void* pointer, size_t bytes = 0,
-                                            unsigned = cudaMemAttachSingle)
-    __WL_SEND(pointer, bytes)
+inline cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int device,
+                                        cudaStream_t stream = 0)
+    __WL_SEND(pointer, bytes, device, 0, stream)
+inline cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise advice, int device)
+    __WL_SEND(pointer, bytes, advice, device)
+inline int __wl_device_at(cudaMemLocation place) {
+    return place.type == cudaMemLocationTypeHost ? cudaCpuDeviceId : place.id;
+}
+inline cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, cudaMemLocation place,
+                                        unsigned flags, cudaStream_t stream = 0)
+    __WL_SEND(pointer, bytes, __wl_device_at(place), flags, stream)
+inline cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise advice,
+                                 cudaMemLocation place)
+    __WL_SEND(pointer, bytes, advice, __wl_device_at(place))
+inline cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t bytes = 0,
+                                            unsigned flags = cudaMemAttachSingle)
+    __WL_SEND(stream, pointer, bytes, flags)
 
 // --- Copies ---
 
@@ -149,12 +155,13 @@ inline cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) __WL
 inline cudaError_t cudaStreamDestroy(cudaStream_t stream) __WL_SEND(stream)
 inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) __WL_SEND(stream)
 inline cudaError_t cudaStreamQuery(cudaStream_t stream) __WL_SEND(stream)
-inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned = 0)
-    __WL_SEND(stream, event)
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags = 0)
+    __WL_SEND(stream, event, flags)
 inline cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data)
     __WL_SEND(stream, function, data)
 inline cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function,
-                                         void* data, unsigned) __WL_SEND(stream, function, data)
+                                         void* data, unsigned flags)
+    __WL_SEND(stream, function, data, flags)
 inline cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned flags = 0) __WL_SEND(event, flags)
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags)
     __WL_SEND(event, flags)
@@ -189,7 +196,7 @@ __WL_ON_KERNEL cudaFuncGetAttributes(cudaFuncAttributes* found, Kernel kernel)
     __WL_SEND(found, kernel)
 __WL_ON_KERNEL cudaFuncSetAttribute(Kernel kernel, cudaFuncAttribute which, int value)
     __WL_SEND(kernel, which, value)
-__WL_ON_KERNEL cudaFuncSetCacheConfig(Kernel kernel, cudaFuncCache) __WL_SEND(kernel)
+__WL_ON_KERNEL cudaFuncSetCacheConfig(Kernel kernel, cudaFuncCache choice) __WL_SEND(kernel, choice)
 __WL_ON_KERNEL cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel kernel, int threads,
                                                              size_t shared)
     __WL_SEND(blocks, kernel, threads, shared)

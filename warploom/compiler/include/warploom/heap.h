@@ -9,23 +9,26 @@ constexpr unsigned HEAP_UNIT = 16;
 struct __align__(HEAP_UNIT) HeapUnit { volatile unsigned size_class, next, asked; };
 inline __device__ HeapUnit own_heap[__WL_HEAP_BYTES / HEAP_UNIT];
 
-// cudaDeviceSetLimit puts another heap in the place of that one: its address, its size, and how much
-// of it may be asked for, in bytes. The last word counts the units that have been carved.
-extern "C" { inline __device__ unsigned __wl_heap_place[4]; }
-inline __device__ unsigned heap_asked;
-
-__WL_DEVICE HeapUnit* heap_start() { return __wl_heap_place[0] ? (HeapUnit*)(size_t)__wl_heap_place[0] : own_heap; }
-__WL_DEVICE unsigned heap_units() { return (__wl_heap_place[0] ? __wl_heap_place[1] : __WL_HEAP_BYTES) / HEAP_UNIT; }
-__WL_DEVICE unsigned heap_limit() { return __wl_heap_place[0] ? __wl_heap_place[2] : __WL_HEAP_BYTES; }
-
-// Stacks of freed blocks, many for each class so that threads seldom meet. The upper half of a
-// stack counts its changes, so that a stale swap fails.
 constexpr unsigned HEAP_STACKS = 1024, HEAP_CLASSES = 28;
-inline __device__ unsigned long long heap_freed[HEAP_CLASSES][HEAP_STACKS];
+struct HeapState {
+    // cudaDeviceSetLimit puts another heap in the place of that one. These are its address, its
+    // size, and how much of it may be asked for, in bytes.
+    unsigned address, size, limit;
+    unsigned carved, asked;  // In units.
+    // Stacks of freed blocks, many for each class so that threads seldom meet. The upper half of a
+    // stack counts its changes, so that a stale swap fails.
+    unsigned long long freed[HEAP_CLASSES][HEAP_STACKS];
+};
+static_assert(sizeof(HeapState) == 4 * __WL_HEAP_STATE_WORDS);
+extern "C" { inline __device__ HeapState __wl_heap; }
+
+__WL_DEVICE HeapUnit* heap_start() { return __wl_heap.address ? (HeapUnit*)(size_t)__wl_heap.address : own_heap; }
+__WL_DEVICE unsigned heap_units() { return (__wl_heap.address ? __wl_heap.size : __WL_HEAP_BYTES) / HEAP_UNIT; }
+__WL_DEVICE unsigned heap_limit() { return __wl_heap.address ? __wl_heap.limit : __WL_HEAP_BYTES; }
 
 __WL_DEVICE unsigned long long* freed(unsigned size_class, unsigned skip = 0) {
     unsigned row = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.y + threadIdx.y;
-    return heap_freed[size_class] + (row * blockDim.x + threadIdx.x + skip) % HEAP_STACKS;
+    return __wl_heap.freed[size_class] + (row * blockDim.x + threadIdx.x + skip) % HEAP_STACKS;
 }
 
 __WL_DEVICE bool replace_top(unsigned long long* stack, unsigned long long& seen, unsigned top) {
@@ -59,7 +62,7 @@ __WL_DEVICE unsigned take_block(unsigned size_class) {
         while (unsigned top = seen) {
             if (replace_top(stack, seen, heap[top - 1].next)) return __threadfence(), top;
         }
-        if (unsigned top; !skip && (top = claim(__wl_heap_place + 3, 1 + (1u << size_class), heap_units(), false) + 1)) {
+        if (unsigned top; !skip && (top = claim(&__wl_heap.carved, 1 + (1u << size_class), heap_units(), false) + 1)) {
             heap[top - 1].size_class = size_class;
             return top;
         }
@@ -80,10 +83,10 @@ extern "C" inline __device__ __attribute__((nodebug)) void* malloc(size_t bytes)
     using namespace __wl;
     if (bytes > heap_limit()) return nullptr;
     const unsigned units = bytes ? ((unsigned)bytes + HEAP_UNIT - 1) / HEAP_UNIT : 1, most = heap_limit() / HEAP_UNIT;
-    if (*(volatile unsigned*)&heap_asked + units > most) return nullptr;
+    if (*(volatile unsigned*)&__wl_heap.asked + units > most) return nullptr;
     const unsigned top = take_block(32 - __clz(units - 1));
     if (!top) return nullptr;
-    if (claim(&heap_asked, units, most, true) == ~0u) return give_block(top), nullptr;
+    if (claim(&__wl_heap.asked, units, most, true) == ~0u) return give_block(top), nullptr;
     heap_start()[top - 1].asked = units;
     return heap_start() + top;
 }
@@ -92,7 +95,7 @@ extern "C" inline __device__ __attribute__((nodebug)) void free(void* pointer) n
     using namespace __wl;
     if (!pointer) return;
     const unsigned top = (HeapUnit*)pointer - heap_start();
-    atomicSub(&heap_asked, heap_start()[top - 1].asked);
+    atomicSub(&__wl_heap.asked, heap_start()[top - 1].asked);
     give_block(top);
 }
 #else
