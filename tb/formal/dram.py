@@ -9,6 +9,7 @@ from functools import partial
 from unittest import mock
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
 from warploom.arch.config import DRAM_BANKS, Config, DramTiming
@@ -21,7 +22,8 @@ from warploom.hw.memory.dram_refresh import Refresher
 from warploom.hw.memory.dram_scheduler import DramScheduler
 from warploom.hw.parts.bits import one_hot
 from warploom.hw.parts.sharing import ports_of
-from warploom.tb.formal.proof import Bug, Monitor, Proof
+from warploom.tb.formal.bugs import Bug
+from warploom.tb.formal.proof import Monitor, Proof
 
 #: Short, for the solver's sake, and such that each rule is the one that holds some command back.
 SHORT = DramTiming(
@@ -122,22 +124,32 @@ def _refreshes_in_each_period(monitor: Monitor, t: DramTiming, refreshes: Value)
     monitor.claim("refi", refreshed, when=left == 0)
 
 
+def _hasty(block: type[wiring.Component], timing: str, claim: str = "") -> Bug:
+    """A block that is built for one timing a cycle shorter than the DRAM's."""
+    wrong = replace(SHORT, **{timing: getattr(SHORT, timing) - 1})
+
+    def fault(_outside: object, inside: DramBank | DramScheduler | Refresher) -> None:
+        if isinstance(inside, DramScheduler):
+            inside.config = replace(inside.config, dram=wrong)
+        else:
+            inside.timing = wrong
+
+    return Bug(block, f"waits a cycle less than t{timing.upper()}", claim or timing, fault)
+
+
 _BUGS = (
-    Bug(DramBank.elaborate, "t.rcd - 1", "t.rcd - 2", "rcd"),
-    Bug(DramBank.elaborate, "t.ras", "t.ras - 1", "ras"),
-    Bug(DramBank.elaborate, "t.rp - 1", "t.rp - 2", "rp"),
-    Bug(DramBank.elaborate, "t.rtp", "t.rtp - 1", "rtp"),
-    Bug(DramBank.elaborate, "t.cwl + 1", "t.cwl", "wr"),
-    Bug(DramScheduler._columns, "t.cwl + 1", "t.cwl", "wtr"),
-    Bug(DramScheduler._columns, "t.rtw", "t.rtw - 1", "rtw"),
-    Bug(DramScheduler._may_activate, "t.rrd", "t.rrd - 1", "rrd"),
-    Bug(DramScheduler._may_activate, "t.faw", "t.faw - 1", "faw0"),
-    Bug(Refresher.elaborate, "t.rfc - 2", "t.rfc - 3", "rfc"),
-    Bug(Refresher.elaborate, "STARTING, Phase.ENDING", "STARTING", "refi"),
+    *(_hasty(DramBank, timing) for timing in ("rcd", "ras", "rp", "rtp", "wr")),
+    *(_hasty(DramScheduler, timing) for timing in ("wtr", "rtw", "rrd")),
+    _hasty(DramScheduler, "faw", "faw0"),
+    _hasty(Refresher, "rfc"),
+    Bug(Refresher, "gives no REFRESH", "refi", lambda outside, _: outside.refresh.eq(0)),
 )
 
 _ANY_BANK = Bug(
-    RequestQueue.elaborate, "within(self.column_banks) & on_row", "on_row", "column_is_allowed"
+    RequestQueue,
+    "offers a column of any bank",
+    "column_is_allowed",
+    lambda _, inside: inside.column_banks.eq(-1),
 )
 
 PROOFS = [

@@ -1,9 +1,6 @@
 """What a proof is made of: a monitor around a real block, and bugs that it must notice."""
 
-import inspect
-import textwrap
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +8,8 @@ from amaranth.hdl import Module, ShapeLike, Signal, Value, ValueLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.arch.errors import SimulatorError
 from warploom.hw.parts.sharing import ports_of
+from warploom.tb.formal.bugs import Bug
 
 
 class Monitor(wiring.Component):
@@ -89,30 +86,6 @@ class Monitor(wiring.Component):
     def statements(self, kind: str) -> list[str]:
         """The ports of one kind: ``any``, ``assume``, ``claim`` or ``cover``."""
         return [name for name in self._ports if name.startswith(kind)]
-
-
-@dataclass(frozen=True)
-class Bug:
-    """A function of the hardware with ``right`` replaced by ``wrong``. It must break ``claim``."""
-
-    function: Callable[..., object]
-    right: str
-    wrong: str
-    claim: str
-
-    @contextmanager
-    def planted(self) -> Iterator[None]:
-        """Inside, the hardware elaborates with the bug."""
-        function, made = self.function, {}
-        source, original = textwrap.dedent(inspect.getsource(function)), function.__code__
-        if source.count(self.right) != 1:
-            raise SimulatorError(f"'{self.right}' is not just once in {function.__qualname__}")
-        exec(source.replace(self.right, self.wrong), function.__globals__, made)
-        function.__code__ = made[function.__name__].__code__
-        try:
-            yield
-        finally:
-            function.__code__ = original
 
 
 @dataclass(frozen=True)

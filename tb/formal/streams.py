@@ -8,7 +8,8 @@ from warploom.hw.memory.arbiter import Arbiter
 from warploom.hw.memory.banked_memory import PortArbiter
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.round_robin import RoundRobin
-from warploom.tb.formal.proof import Bug, Monitor, Proof
+from warploom.tb.formal.bugs import Bug
+from warploom.tb.formal.proof import Monitor, Proof
 
 
 def _at_most_one(mask: Value) -> Value:
@@ -87,20 +88,41 @@ def port_arbiter(clients: int, sections: int, monitor: Monitor) -> None:
     monitor.claim("a_section_has_one_owner", Cat(map(_at_most_one, block.owners)).all())
 
 
-_WRAPS_EARLY = Bug(Queue.elaborate, "self.depth - 1, 0", "self.depth - 2, 0", "in_order_and_intact")
-_OVERFLOWS = Bug(Queue.elaborate, "!= self.depth)", "!= self.depth + 1)", "takes_until_full")
-_KEEPS_TURN = Bug(
-    RoundRobin.elaborate,
-    "self.grant | (self.grant - 1)",
-    "self.grant - 1",
-    "no_one_overtakes_twice",
+_LOSES_ONE = Bug(
+    Queue,
+    "loses an item that comes while another leaves",
+    "in_order_and_intact",
+    lambda outside, inside: inside.put.valid.eq(
+        outside.put.valid & ~(outside.get.valid & outside.get.ready)
+    ),
 )
-_IGNORES_HOLD = Bug(Arbiter.elaborate, "asking & ~shut_out", "asking", "a_hold_shuts_others_out")
-_FIXED_ORDER = Bug(PortArbiter.elaborate, "first + 1", "0", "client2_waits_less_than_a_round")
+_OVERFLOWS = Bug(
+    Queue, "is never full", "takes_until_full", lambda outside, _: outside.put.ready.eq(1)
+)
+_KEEPS_TURN = Bug(
+    RoundRobin,
+    "never passes the turn on",
+    "no_one_overtakes_twice",
+    lambda _, inside: inside.served.eq(0),
+)
+_IGNORES_HOLD = Bug(
+    Arbiter,
+    "ignores a hold",
+    "a_hold_shuts_others_out",
+    lambda _, inside: [client.request.payload.hold.eq(0) for client in inside.clients],
+)
+_FIXED_ORDER = Bug(
+    PortArbiter,
+    "always puts client 0 before client 2",
+    "client2_waits_less_than_a_round",
+    lambda outside, inside: outside.granted[2].eq(
+        inside.granted[2] & ~(outside.claims[0] & outside.claims[2]).any()
+    ),
+)
 
 PROOFS = [
-    Proof("queue5", "`Queue` of 5", partial(queue, 5), (_WRAPS_EARLY, _OVERFLOWS), quick=True),
-    *(Proof(f"queue{n}", f"`Queue` of {n}", partial(queue, n), (_WRAPS_EARLY,)) for n in (2, 8)),
+    Proof("queue5", "`Queue` of 5", partial(queue, 5), (_LOSES_ONE, _OVERFLOWS), quick=True),
+    *(Proof(f"queue{n}", f"`Queue` of {n}", partial(queue, n), (_LOSES_ONE,)) for n in (2, 8)),
     Proof("turns5", "`RoundRobin` of 5", partial(round_robin, 5), (_KEEPS_TURN,), quick=True),
     Proof("turns32", "`RoundRobin` of 32", partial(round_robin, 32), (_KEEPS_TURN,)),
     Proof(

@@ -36,5 +36,5 @@ def attempt(proof: Proof) -> Outcome:
         with bug.planted():
             broken = Solver(Monitor(proof.describe), proof.depth)
         if not broken.refuted(f"claim_{bug.claim}"):
-            missed.append(f"'{bug.wrong}' for '{bug.right}' in {bug.function.__qualname__}")
+            missed.append(str(bug))
     return Outcome(len(claims), proved, len(covers), reached, missed, solver.folder)

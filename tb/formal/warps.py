@@ -12,7 +12,8 @@ from warploom.hw.core.issue.scoreboard import Scoreboard
 from warploom.hw.core.issue.warp_scheduler import PATIENCE, WarpScheduler
 from warploom.hw.core.simt.barriers import Barriers
 from warploom.hw.interfaces.pipeline import MAX_RESULTS, MAX_SOURCES
-from warploom.tb.formal.proof import Bug, Monitor, Proof
+from warploom.tb.formal.bugs import Bug
+from warploom.tb.formal.proof import Monitor, Proof
 
 
 def scheduler(warps: int, policy: str, monitor: Monitor) -> None:
@@ -116,15 +117,50 @@ def barriers(warps: int, blocks: int, monitor: Monitor) -> None:
     monitor.cover("opens_for_one_block", was_held & ~held & block.held.any())
 
 
-_NO_PATIENCE = Bug(WarpScheduler._overdue, "turn.grant & ~chosen", "0", "no_warp_starves")
-_OVERDUE_STALLED = Bug(
-    WarpScheduler.elaborate, "(overdue & self.ready)", "overdue", "picks_a_ready_warp"
+_NO_PATIENCE = Bug(
+    WarpScheduler,
+    "finds no warp overdue",
+    "no_warp_starves",
+    lambda _, inside: inside.eligible.eq(0),
 )
-_NO_WRITE_AFTER_WRITE = Bug(Decoder.elaborate, "read | written", "read", "needs_its_results")
-_ONE_RESULT = Bug(Scoreboard.elaborate, "issued.results)", "issued.results.any())", "no_hazard")
-_ANY_WARP_RELEASES = Bug(Scoreboard.elaborate, "warps[warp]", "warps.any()", "no_hazard")
-_WAITS_FOR_EXITED = Bug(Barriers.elaborate, "self.live & ~self.held", "~self.held", "opens_at_once")
-_ANY_BLOCK_OPENS = Bug(Barriers.elaborate, "0, block)", "0, -1)", "never_opens_early")
+_PICKS_STALLED = Bug(
+    WarpScheduler,
+    "takes every eligible warp for ready",
+    "picks_a_ready_warp",
+    lambda outside, inside: inside.ready.eq(outside.eligible),
+)
+_NO_WRITE_AFTER_WRITE = Bug(
+    Decoder,
+    "does not wait for the register that it writes",
+    "needs_its_results",
+    lambda outside, inside: outside.needs.registers.eq(
+        inside.needs.registers & ~(1 << inside.decoded.instruction.register)
+    ),
+)
+_ONE_RESULT = Bug(
+    Scoreboard,
+    "books only the first of several results",
+    "no_hazard",
+    lambda outside, inside: inside.issued.payload.results.eq(outside.issued.payload.results.any()),
+)
+_WRONG_WARP = Bug(
+    Scoreboard,
+    "blocks the neighbour of the warp that has a hazard",
+    "no_hazard",
+    lambda outside, inside: outside.blocked.eq(inside.blocked.rotate_left(1)),
+)
+_WAITS_FOR_EXITED = Bug(
+    Barriers,
+    "waits for warps that have exited",
+    "opens_at_once",
+    lambda _, inside: inside.live.eq(-1),
+)
+_ONE_BLOCK = Bug(
+    Barriers,
+    "waits only for the warps of the first block",
+    "never_opens_early",
+    lambda outside, inside: inside.live.eq(outside.live & outside.members[0]),
+)
 
 _GREEDY, _IN_TURN = "greedy_then_oldest", "round_robin"
 PROOFS = [
@@ -132,7 +168,7 @@ PROOFS = [
         "in_turn8",
         "`WarpScheduler`, 8 warps, round robin",
         partial(scheduler, 8, _IN_TURN),
-        (_OVERDUE_STALLED,),
+        (_PICKS_STALLED,),
     ),
     Proof(
         "greedy4",
@@ -145,19 +181,19 @@ PROOFS = [
         "hazards1",
         "`Issue` with `Scoreboard`, 2 warps, buffers of 1",
         partial(hazards, 2, 1, _IN_TURN),
-        (_ONE_RESULT, _ANY_WARP_RELEASES),
+        (_ONE_RESULT, _WRONG_WARP),
     ),
     Proof(
         "barriers8",
         "`Barriers`, 8 warps in 4 blocks",
         partial(barriers, 8, 4),
-        (_WAITS_FOR_EXITED, _ANY_BLOCK_OPENS),
+        (_WAITS_FOR_EXITED, _ONE_BLOCK),
         quick=True,
     ),
     Proof(
         "barriers32",
         "`Barriers`, 32 warps in 8 blocks",
         partial(barriers, 32, 8),
-        (_ANY_BLOCK_OPENS,),
+        (_ONE_BLOCK,),
     ),
 ]

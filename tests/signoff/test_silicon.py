@@ -8,6 +8,8 @@ from warploom.tb.formal import suite
 from warploom.tb.formal.proof import Monitor
 from warploom.tb.signoff import formal, icarus, synthesis
 from warploom.tb.signoff.part import Run
+from warploom.verilog.design import convert
+from warploom.verilog.emitter import Style
 from warploom.verilog.synthesis import synthesise
 
 PROOFS = {proof.name: proof for proof in suite.PROOFS}
@@ -19,12 +21,23 @@ def test_the_quick_slice_passes(part, tmp_path):
     assert part.check(Run(folder=folder, quick=True)).problems == []
 
 
-def test_every_proof_has_bugs_that_fit_the_source():
-    for proof in suite.PROOFS:
-        assert proof.bugs
-        for bug in proof.bugs:
-            with bug.planted():
-                pass
+def test_only_the_fault_of_a_bug_refutes_a_claim_and_not_its_planting():
+    real = PROOFS["turns5"].bugs[0]
+    harmless = replace(real, does="is wired as it was", fault=lambda outside, inside: None)
+    outcome = suite.attempt(replace(PROOFS["turns5"], bugs=(real, harmless)))
+    assert outcome.missed_bugs == [str(harmless)]
+
+
+@pytest.mark.parametrize("name", ["ports", "in_turn8", "hazards1", "window4"])
+def test_the_bugs_outside_the_quick_slice_fit_their_blocks(name):
+    for bug in PROOFS[name].bugs:
+        with bug.planted():
+            modules = convert(Monitor(PROOFS[name].describe), style=Style.EXPORT).modules
+        assert "inside_" in "".join(modules.values())
+
+
+def test_every_proof_has_a_bug_to_find():
+    assert [name for name, proof in PROOFS.items() if not proof.bugs] == []
 
 
 def test_an_empty_proof_is_found_out():
