@@ -11,6 +11,7 @@ import warploom as wl
 from warploom.arch.errors import InputError
 from warploom.bench.catalogue import ENTRIES
 from warploom.bench.random_data import RandomData
+from warploom.ops.layers import ROWS_DEFINES
 from warploom.ops.library import KERNELS
 from warploom.ops.textbook import elementwise, layers, matrices, sequences, signals
 from warploom.refmodels import textbook as models
@@ -21,7 +22,7 @@ RAGGED = {
     "fft": "2 1024 131",
     "sort": "3 2500",
     "N": "3 1024 5003",
-    "ROWSxCOLUMNS": "67x33 2x16411",
+    "ROWSxCOLUMNS": "67x33 3x1500 2x16411",
     "MxNxK": "65x70x33",
     "BATCHxMxNxK": "3x33x35x65",
     "NxFILTER": "2100x9 40x40",
@@ -105,7 +106,7 @@ def test_rows_far_from_zero_keep_their_precision(emu, rng):
     x, ones = rng.standard_normal((2, 1100), np.float32) + 1000, np.ones(1100, np.float32)
     got = layers.layer_norm(*map(emu.asarray, (x, ones, ones))).get()
     np.testing.assert_allclose(got, models.layer_norm(x, ones, ones), atol=1e-3)
-    x[0, :600] = -np.inf  # A whole slice is masked.
+    x[0, :600] = -np.inf  # Some threads see nothing else.
     np.testing.assert_allclose(layers.softmax(emu.asarray(x)).get(), models.softmax(x), rtol=1e-5)
 
 
@@ -160,7 +161,9 @@ def test_the_command_lists_and_runs_them(warploom):
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
 def test_nvcc_compiles_the_plain_kernels(tmp_path):
     reused = ["add.cu", "sum.cu", "ladders/transpose.cu", "ladders/gemm_register_tiles.cu"]
+    reused += ["layers/rows.cu"]
     lines = [f'#include "{path}"' for path in sorted(KERNELS.glob("library/*.cu"))]
+    lines += [f"#define {name} {value:d}" for name, value in ROWS_DEFINES.items()]
     lines += [f'namespace n{n} {{\n#include "{KERNELS / f}"\n}}' for n, f in enumerate(reused)]
     (tmp_path / "all.cu").write_text("\n".join(lines))
     done = subprocess.run(["nvcc", "-ptx", "all.cu"], cwd=tmp_path, capture_output=True, text=True)

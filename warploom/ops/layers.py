@@ -20,8 +20,18 @@ BLOCK_TYPES = {
 }
 BLOCK_LENGTHS = dict(zip(BLOCK_TYPES.values(), [32, 32, 256], strict=True))
 ENCODED_BYTES = 80  # What `block_matvec` makes of 32 values of x.
+#: The macros that ``layers/rows.cu`` needs, at their usual values.
+ROWS_DEFINES = {
+    "TEAM_WARPS": 1,
+    "SINGLE": True,
+    "NARROW": False,
+    "WIDTH": 32,
+    "CENTRED": True,
+    "AFFINE": False,
+}
 
 _PER_THREAD = 4  # As in the kernel.
+_LONGEST_FOR_A_WARP = 1024  # A longer row gets a team of warps.
 
 
 def _c_type(view: View) -> str:
@@ -33,8 +43,13 @@ def _warps(device: Device, wanted: int) -> int:
 
 
 def _rows_kernel(device: Device, name: str, **defines: int) -> Kernel:
-    usual = {"SINGLE": True, "NARROW": False, "AFFINE": False, "WIDTH": 32}
-    return load(device, "layers/rows.cu", **usual | defines).kernel(name)
+    return load(device, "layers/rows.cu", **ROWS_DEFINES | defines).kernel(name)
+
+
+def _team_warps(device: Device, columns: int) -> int:
+    """A power of two, so that few variants are compiled."""
+    wanted = 1 << (-(-columns // _LONGEST_FOR_A_WARP) - 1).bit_length()
+    return min(wanted, device.config.max_block_threads // WARP_SIZE)
 
 
 def elementwise(
@@ -72,14 +87,23 @@ def elementwise(
 def by_rows(
     device: Device, name: str, results: list[View], x: View, *rest: float | View | None
 ) -> list[Launch]:
-    """Softmax, normalise or unit_length of a row-major ``x``, into FP32, FP16 or both."""
+    """Softmax, normalise, rms_norm or unit_length of a row-major ``x``, into FP32, FP16 or both.
+
+    After ``x``, the two norms take epsilon, a gain and a bias; softmax takes the height of a
+    matrix, and how many columns its first row sees.
+    """
     by_size = {view.dtype.itemsize: view.ptr for view in results}
-    norm = {"AFFINE": rest[-1] is not None, "WIDTH": x.shape[-1]} if name == "normalise" else {}
-    kernel = _rows_kernel(device, name, SINGLE=4 in by_size, NARROW=2 in by_size, **norm)
+    team = _team_warps(device, x.shape[-1])
+    defines = {"TEAM_WARPS": team, "SINGLE": 4 in by_size, "NARROW": 2 in by_size}
+    if name in ("normalise", "rms_norm"):
+        has_gain, is_centred = rest[1] is not None, name == "normalise"
+        defines |= {"WIDTH": x.shape[-1], "CENTRED": is_centred, "AFFINE": has_gain}
+        name = "normalise"
+    kernel = _rows_kernel(device, name, **defines)
     rows, extras = math.prod(x.shape[:-1]), [v.ptr if isinstance(v, View) else v for v in rest]
     arguments = x.ptr, by_size.get(4), by_size.get(2), rows, x.shape[-1], *extras
-    warps = _warps(device, rows)
-    return [prepare(kernel, -(-rows // warps), (WARP_SIZE, warps), arguments)]
+    teams = _warps(device, rows) if team == 1 else 1
+    return [prepare(kernel, -(-rows // teams), (team * WARP_SIZE, teams), arguments)]
 
 
 def mean(device: Device, y: View, x: View) -> list[Launch]:

@@ -1,4 +1,5 @@
 // Kernels in which each output depends on one input. They differ only in the function applied.
+#include "../activations.cuh"
 #include "grid.cuh"
 
 // y = f(x), four elements at a time so that loads and stores are 16 bytes wide.
@@ -25,7 +26,7 @@ __global__ void leaky_relu(const float* x, float* y, int n, float slope) {
 }
 
 __global__ void gelu(const float* x, float* y, int n) {
-    apply<float4>(x, y, n, [](float v) { return 0.5f * v * (1 + erff(v * 0.70710678f)); });
+    apply<float4>(x, y, n, [](float v) { return activation::gelu(v); });
 }
 
 // A pixel is a word: red, green, blue and, in the top byte, alpha. 255 - c flips every bit of c.

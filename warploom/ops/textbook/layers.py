@@ -5,52 +5,50 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from warploom.arch.config import WARP_SIZE
 from warploom.arch.errors import InputError
+from warploom.ops.layers import by_rows
+from warploom.ops.layout import View, broadcast
 from warploom.ops.library import run
-from warploom.ops.textbook.launching import THREADS, accept, launch, whole
+from warploom.ops.textbook.launching import accept, launch, whole
 from warploom.runtime import Array
 
-_ROWS = struct.Struct("<5Q4if4x")  # The kernels' ``Rows``,
-_HEADS = struct.Struct("<Q3i4x")  # and their ``Heads``.
-_SHORTEST_SLICE = 512
+_HEADS = struct.Struct("<Q3i4x")  # The kernel's ``Heads``.
 
 
-def _normalise(name: str, x: Array, epsilon: float = 0, **vectors: Array) -> Array:
-    device = accept(name, np.float32, x=x, **vectors)
+def _columns(name: str, x: Array, **vectors: Array) -> int:
+    """The length of a row, which each of the ``vectors`` must have too."""
+    accept(name, np.float32, x=x, **vectors)
     columns = x.shape[-1] if x.ndim else 1
     for label, vector in vectors.items():
         if vector.shape != (columns,):
             raise InputError(
                 f"{name}: {label} must have the shape {(columns,)}, got {vector.shape}"
             )
-    rows = x.size // columns
-    slice_columns = max(_SHORTEST_SLICE, -(-columns // WARP_SIZE**2) * WARP_SIZE)
-    slices = -(-columns // slice_columns)
-    y, summaries = device.empty(x.shape, np.float32), device.empty((rows, slices, 2), np.float32)
+    return columns
 
-    gain, bias = (vectors[label].ptr if label in vectors else 0 for label in ("gain", "bias"))
-    pointers = x.ptr, gain, bias, y.ptr, summaries.ptr
-    job = _ROWS.pack(*pointers, rows, columns, slices, slice_columns, epsilon)
-    blocks = -(-rows * slices * WARP_SIZE // THREADS)
-    passes = (True, False) if slices > 1 else (False,)
-    run(*(launch(device, f"rows/{name}", blocks, job, first) for first in passes))
+
+def _by_rows(kernel: str, x: Array, *rest: float | View | None) -> Array:
+    y, rows = x.device.empty(x.shape, np.float32), View.of(x)
+    rows = rows._replace(layout=broadcast(rows.layout, x.shape or (1,)))
+    run(*by_rows(x.device, kernel, [View.of(y)], rows, *rest))
     return y
 
 
 def softmax(x: Array) -> Array:
     """``exp(x)``, over its sum."""
-    return _normalise("softmax", x)
+    return _by_rows("softmax", x, 1, _columns("softmax", x))
 
 
 def layer_norm(x: Array, gain: Array, bias: Array, epsilon: float = 1e-5) -> Array:
     """``(x - mean) / sqrt(variance + epsilon) * gain + bias``."""
-    return _normalise("layer_norm", x, epsilon, gain=gain, bias=bias)
+    _columns("layer_norm", x, gain=gain, bias=bias)
+    return _by_rows("normalise", x, float(epsilon), View.of(gain), View.of(bias))
 
 
 def rms_norm(x: Array, gain: Array, epsilon: float = 1e-5) -> Array:
     """``x / sqrt(mean(x * x) + epsilon) * gain``."""
-    return _normalise("rms_norm", x, epsilon, gain=gain)
+    _columns("rms_norm", x, gain=gain)
+    return _by_rows("rms_norm", x, float(epsilon), View.of(gain), None)
 
 
 def multi_head_attention(
