@@ -107,3 +107,8 @@ def test_a_newer_version_is_refused(tmp_path):
     ]:
         with pytest.raises(wl.InputError, match=r"format version 2, .* reads 1: it takes a newer"):
             load()
+
+
+def test_a_binary_of_the_first_release_still_prints(emu, capsys):
+    Module(emu, Binary((GOLDEN / "printf.elf").read_bytes())).kernel("speak")(1, 1, (2,))
+    assert capsys.readouterr().out == "2 b text 0.5\nend"

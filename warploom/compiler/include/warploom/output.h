@@ -77,7 +77,8 @@ template <typename Format, typename... Values> __WL_DEVICE int printf(Format&& g
     const char* format = given;
     if (!format) return -1;
     // A format that is a literal is left where it is.
-    const bool is_literal = __is_same(Format, const char (&)[sizeof given]) && __isGlobal(format);
+    using Given = __remove_reference_t(Format);
+    const bool is_literal = __is_array(Given) && __is_const(Given) && __isGlobal(format);
     int index = 0, previous = 0;
     const int lengths[] = {is_literal ? NO_TEXT : text_length(format, -1), measure(format, index++, previous, values)...};
     unsigned words = 1;
