@@ -12,7 +12,7 @@ import pytest
 import warploom as wl
 from warploom.bench.exported_bench import addition_script
 from warploom.external import toolchain
-from warploom.verilog.export import export
+from warploom.verilog.export import export, exported_files
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +65,12 @@ def test_the_bench_notices_a_wrong_answer(exported, tmp_path):
 
 
 def test_a_file_in_the_way_is_named(tmp_path):
-    (tmp_path / "taken", "").touch()
+    (tmp_path / "taken").touch()
     with pytest.raises(wl.InputError, match=r"cannot write to .*taken"):
-        export(wl.Config.load("tiny"), tmp_path / "taken")
+        export(wl.Config.load("tiny"), tmp_path / "taken", "")
+
+
+def test_a_readme_of_the_users_own_is_not_written_over(tmp_path, exported):
+    assert exported / "README.md" in exported_files(exported)
+    (tmp_path / "README.md").write_text("# My project")
+    assert tmp_path / "README.md" not in exported_files(tmp_path)
