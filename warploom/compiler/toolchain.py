@@ -1,8 +1,11 @@
 """Run the clang and lld of the ``ziglang`` wheel, and turn their complaints into errors."""
 
+import errno
 import importlib.util
+import os
 import platform
 import re
+import signal
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -120,7 +123,7 @@ def link(arguments: Sequence[str | Path]) -> None:
 
 
 def _zig(arguments: Sequence[str | Path], source: str | None) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
+    result = subprocess.run(
         [zig_folder() / "zig", *arguments],
         input=source or "",
         capture_output=True,
@@ -128,6 +131,9 @@ def _zig(arguments: Sequence[str | Path], source: str | None) -> subprocess.Comp
         errors="surrogateescape",
         check=False,
     )
+    if result.returncode == -signal.SIGXFSZ:  # The tool is ended before it can say so.
+        raise CompileError(f"the compiler cannot write its output: {os.strerror(errno.EFBIG)}")
+    return result
 
 
 def _error(log: str) -> CompileError:

@@ -52,15 +52,14 @@ def warn_of_mismatches(callee: str, parameters: Sequence[Argument], args: Sequen
 
 
 def _misreads(element: str | None, dtype: np.dtype) -> bool:
-    """Bytes stand for any memory, and integers of a float's size may hold its bits."""
+    """Integers may hold the bits of floats, but ``int64`` is what ``asarray([1])`` makes."""
     if element is None:
         return False
     if dtype.kind == "c":
         return element != f"float{4 * dtype.itemsize}"
     if "float" in dtype.name:
         return element != dtype.name
-    wide_integers = dtype.kind in "iu" and dtype.itemsize > 1
-    return wide_integers and "float" in element and not element.endswith(str(8 * dtype.itemsize))
+    return dtype.name == "int64" and "float" in element and element != "float64"
 
 
 def _name(n: int, parameter: Argument) -> str:
