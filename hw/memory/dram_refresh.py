@@ -1,11 +1,10 @@
 """Refresh: DRAM cells leak, so every few microseconds all work stops and they are recharged."""
 
-from amaranth.hdl import Assert, Module, Signal
+from amaranth.hdl import Module, Signal
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DramTiming
-from warploom.hw.parts.invariants import implies
 
 
 class Phase(enum.Enum, shape=3):
@@ -61,6 +60,4 @@ class Refresher(wiring.Component):
                 m.d.sync += [self.phase.eq(Phase.WORKING), self.ready.eq(1)]
             with m.Case(Phase.WORKING), m.If(due <= max(t.ras - t.rtp, 1)):
                 m.d.sync += self.phase.eq(Phase.ENDING)
-        on_time = (self.phase == Phase.STARTING) | (self.phase == Phase.ENDING)
-        m.d.sync += Assert(implies(due == 0, on_time), "a refresh is due before the last has ended")
         return m

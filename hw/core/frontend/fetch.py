@@ -102,14 +102,14 @@ class Fetch(wiring.Component):
         self, m: Module, turn: RoundRobin, cache: InstructionCache, decoding: Value
     ) -> None:
         """Takes turns among the warps that want an instruction, and do not wait for the cache."""
-        # A warp that misses sleeps until the fill ends. The one that caused the fill then goes
-        # first, so that no other can evict its code before it has been used.
-        asleep, owner = Signal(self.warps), Signal(self.warps)
-        sleeping = Mux(cache.filling, asleep, 0)
-        wanting = self.running & self.has_space & ~decoding & ~sleeping
+        # A warp that misses is left out until the fill ends. The one that caused the fill then
+        # goes first, so that no other can evict its code before it has been used.
+        waiting, owner = Signal(self.warps), Signal(self.warps)
+        left_out = Mux(cache.filling, waiting, 0)
+        wanting = self.running & self.has_space & ~decoding & ~left_out
         m.d.comb += turn.requests.eq(Mux((wanting & owner).any(), wanting & owner, wanting))
         m.d.comb += turn.served.eq(1)
-        m.d.sync += asleep.eq(sleeping | Mux(self.fetched.valid, 0, decoding))
+        m.d.sync += waiting.eq(left_out | Mux(self.fetched.valid, 0, decoding))
         with m.If(~cache.filling):
             m.d.sync += owner.eq(Mux(cache.starts_fill, decoding, 0))
 
