@@ -63,8 +63,8 @@ class Core(wiring.Component):
         m.submodules.collector = collector = sleeps_when_idle(OperandCollector(lanes))
         m.submodules.registers = sleeps_when_idle(registers)
         m.submodules.execute = execute = Execute(config, self.sizing)
-        m.submodules.load_store = load_store
-        m.submodules.l1 = l1 = L1Cache(config)
+        m.submodules.load_store = sleeps_when_idle(load_store)
+        m.submodules.l1 = l1 = sleeps_when_idle(L1Cache(config))
         m.submodules.tensor = tensor = TensorCore(config, self.sizing)
         m.submodules.throttle = throttle = Throttle()
 

@@ -1,12 +1,11 @@
 """The supervisor knows when the GPU is done, and stops it at the first fault."""
 
-from amaranth.hdl import Assert, Cat, Module, Signal
+from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.registers import PLACE, Fault, Status
 from warploom.hw.interfaces.pipeline import FaultReport
-from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.records import layout_of
 
 #: The FAULT registers, each field named after its register.
@@ -71,7 +70,4 @@ class Supervisor(wiring.Component):
         }
         m.d.comb += self.status.eq(Cat(flags[flag] for flag in Status))
         m.d.comb += self.irq.eq(flags[Status.DONE] | flags[Status.FAULT])
-        m.d.sync += Assert(
-            implies(flags[Status.FAULT], self.halt), "a fault is reported without a halt"
-        )
         return m

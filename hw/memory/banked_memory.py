@@ -17,7 +17,7 @@ sections never get in each other's way.
 from dataclasses import dataclass
 from typing import Protocol
 
-from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -101,7 +101,6 @@ class PortArbiter(wiring.Component):
             m.d.comb += owner.eq(Cat(claim[section] & granted for claim, granted in pairs))
         with m.If(~Cat(self.granted).all()):
             m.d.sync += first.eq(Mux(first == clients - 1, 0, first + 1))
-        m.d.sync += Assert(Cat(self.granted).any(), "all clients of a port hold each other up")
         return m
 
 

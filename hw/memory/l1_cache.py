@@ -42,11 +42,12 @@ class L1Cache(wiring.Component):
     memory: BusPort  # To the arbiter.
     invalidate: Signal  # Drops every line.
     idle: Signal  # No request is still to be handed on.
+    active: Signal  # It needs its clock in this cycle.
     events: data.View  # What to add to the counters in this cycle.
 
     def __init__(self, config: Config) -> None:
         self.lines, self.in_flight = config.l1_bytes // LINE_BYTES, config.loads_in_flight
-        status = {"invalidate": In(1), "idle": Out(1), "events": Out(L1Events)}
+        status = {"invalidate": In(1), "idle": Out(1), "active": Out(1), "events": Out(L1Events)}
         super().__init__({"core": In(Bus), "memory": Out(Bus), **status})
 
     def elaborate(self, platform: object) -> Module:
@@ -66,6 +67,8 @@ class L1Cache(wiring.Component):
         m.submodules.writes = writes = Queue(write, _WAITING_WRITES)
         self._look_up(m, tags, array, writes)
         self._answer(m, array, writes)
+        busy = self.core.request.valid | ~self.idle | ~array.empty
+        m.d.comb += self.active.eq(busy | self.invalidate)
         return m
 
     def _look_up(self, m: Module, tags: TagArray, array: DataArray, writes: Queue) -> None:

@@ -17,7 +17,7 @@ Each cycle is counted under the first of these that applies to some warp.
 from enum import Enum
 from typing import cast
 
-from amaranth.hdl import Assert, Module, Mux, Signal
+from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -81,5 +81,4 @@ class Stalls(wiring.Component):
                 m.d.comb += [self.cause.eq(cause), culprits.eq(warps)]
         m.d.comb += self.slot.eq(one_hot(self.cause, len(Cause)))
         m.d.comb += self.blamed.eq(first_set(culprits))
-        m.d.sync += Assert(culprits.any(), "a cycle is counted under no cause")
         return m

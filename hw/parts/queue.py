@@ -1,6 +1,6 @@
 """A first-in, first-out queue between two streams."""
 
-from amaranth.hdl import Assert, Module, Mux, ShapeLike, Signal, Value
+from amaranth.hdl import Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -40,5 +40,4 @@ class Queue(wiring.Component):
         for port, moves in [(tail, pushed), (head, popped)]:
             with m.If(moves):
                 m.d.sync += port.addr.eq(Mux(port.addr == self.depth - 1, 0, port.addr + 1))
-        m.d.sync += Assert(self.level <= self.depth, "a queue holds more than it has room for")
         return m

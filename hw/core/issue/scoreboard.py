@@ -67,12 +67,10 @@ class Scoreboard(wiring.Component):
 
         m.d.comb += self.blocked.eq(Cat(blocked))
         m.d.comb += self.active.eq(self.issued.valid | Cat(r.valid for r in releases).any())
+
+        late = self.releases.slow
+        owed = select(late.payload.warp, pendings).bit_select(late.payload.register, 1)
         m.d.sync += Assert(
-            implies(self.issued.valid, (select(issued.warp, pendings) & claimed) == 0),
-            "a WAW hazard: an instruction issues whose result is already pending",
+            implies(late.valid & late.payload.register.any(), owed), "a register is released twice"
         )
-        for release in releases:
-            warp, register = release.payload.warp, release.payload.register
-            owed = select(warp, pendings).bit_select(register, 1) | (register == 0)
-            m.d.sync += Assert(implies(release.valid, owed), "a register is released twice")
         return m

@@ -62,6 +62,7 @@ class LoadStore(wiring.Component):
     fault: data.View  # An address that is misaligned or out of bounds, in this cycle.
     ordered: Signal  # Every request of the beats taken so far has reached the ordering point.
     idle: Signal  # Nothing is under way on either path.
+    active: Signal  # It needs its clock in this cycle.
     global_row: data.View  # For observers: whom the request on `bus` serves.
     bank_row: data.View  # For observers: whom the access on `banks` serves.
     conflict: Signal  # For observers: a bank conflict has left lanes over.
@@ -93,6 +94,7 @@ class LoadStore(wiring.Component):
                 "fault": Out(FaultReport),
                 "ordered": Out(1),
                 "idle": Out(1),
+                "active": Out(1),
                 "global_row": Out(RowAccess),
                 "bank_row": Out(RowAccess),
                 "conflict": Out(1),
@@ -130,6 +132,7 @@ class LoadStore(wiring.Component):
             commands.beats.payload.eq(beat),
             self.ordered.eq(~coalescer.sending & self.bus_drained),
             self.idle.eq(coalescer.idle & banks.idle),
+            self.active.eq(self.beats.valid | coalescer.active | banks.active),
             self.global_row.eq(coalescer.seen),
             self.bank_row.eq(banks.seen),
             self.conflict.eq(banks.conflict),
