@@ -12,7 +12,7 @@ import warploom as wl
 from warploom.bench.workloads import attention, gemm, life, matadd
 from warploom.hw.gpu import Gpu
 from warploom.tb.harness import reset, simulate, tick
-from warploom.tb.tally import IN_FULL, tally
+from warploom.tb.lib.tally import IN_FULL, tally
 
 CONFIG = wl.Config(
     **vars(wl.Config.load("tiny"))

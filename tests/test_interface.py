@@ -16,7 +16,7 @@ from warploom.arch.counters import COUNTERS
 from warploom.cli.main import app
 from warploom.runtime.measurement import DeviceInfo, Measurement
 from warploom.runtime.module import Kernel, Module
-from warploom.tb.tally import tally
+from warploom.tb.lib.tally import tally
 
 PINNED = Path(__file__).parent / "golden" / "interface.txt"
 #: Users get these from calls, and do not make them.

@@ -17,7 +17,7 @@ import pytest
 import warploom as wl
 from warploom.runtime.launch import MAX_GRID
 from warploom.runtime.module import prepare
-from warploom.tb.tally import tally
+from warploom.tb.lib.tally import tally
 
 MOST_MEGABYTES = 300
 KERNEL = "__global__ void k() {}"

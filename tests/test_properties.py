@@ -22,7 +22,7 @@ from warploom.bench.workloads import attention, gemm, life
 from warploom.compiler import Binary
 from warploom.files.arrays import read_array
 from warploom.files.patterns import parse_pattern, read_pattern
-from warploom.tb.tally import IN_FULL, tally
+from warploom.tb.lib.tally import IN_FULL, tally
 from warploom.tools.captures import file as captures
 
 GOLDEN = Path(__file__).parent / "golden"

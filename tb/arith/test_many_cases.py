@@ -17,7 +17,7 @@ from warploom.hw.arith.fma_lane import FmaLane
 from warploom.tb.arith.bench import LaneRow, check
 from warploom.tb.arith.operands import floats
 from warploom.tb.harness import parameter, reset, simulate
-from warploom.tb.tally import IN_FULL, tally
+from warploom.tb.lib.tally import IN_FULL, tally
 
 LANES = {"fma": FmaLane, "convert": ConvertLane, "divide": DivideLane}
 THINNED = 1 if IN_FULL else 100

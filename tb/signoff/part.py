@@ -17,7 +17,7 @@ ROOT = Path(warploom.__file__).parents[1]
 """The checkout, unless warploom was installed from a wheel."""
 
 TALLY_VARIABLE, FULL_VARIABLE = "WARPLOOM_SIGNOFF_TALLY", "WARPLOOM_SIGNOFF_FULL"
-"""What ``tb/tally.py`` reads."""
+"""What ``tb/lib/tally.py`` reads."""
 
 
 @dataclass(frozen=True, kw_only=True)

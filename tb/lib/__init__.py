@@ -1,0 +1,1 @@
+"""What the testbenches share: drivers, monitors, scoreboards, memories and coverage."""
