@@ -7,7 +7,7 @@ from warploom.refmodels.arith import mma
 
 
 def gemm(a: np.ndarray, b: np.ndarray, c: np.ndarray | None = None, *, numerics: str) -> np.ndarray:
-    """``c + a @ b``: FP16 into FP32, bit for bit as ``numerics`` rounds, or INT8 into INT32."""
+    """``c + a @ b``: floats into FP32, bit for bit as ``numerics`` rounds, or bytes into INT32."""
     return mma(a, b, c, numerics)
 
 

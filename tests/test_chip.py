@@ -79,7 +79,7 @@ CORNERS = {
     **{f"{t} is too long when transposed": (mma(**{f"transpose_{t}": 1}), OUTSIDE) for t in "ab"},
     "a is too wide": (mma(a=SHARED_END - 20), OUTSIDE),
     "d is too wide": (mma(d=SUMS_END - 68), OUTSIDE),
-    "a format that no array has": (mma(format=3), Fault.ILLEGAL_INSTRUCTION),
+    "unsigned floats": (mma(unsigned_a=1), Fault.ILLEGAL_INSTRUCTION),
     "a copy that just fits": (copy(), NONE),
     "a copy without rows": (copy(local=1, rows=0), NONE),
     "a copy without bytes": (copy(local=1, row_bytes=0), NONE),

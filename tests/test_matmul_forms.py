@@ -127,6 +127,41 @@ def test_bf16_on_an_array_that_has_it(rng):
     assert np.abs(expected).max() > 1e20
 
 
+def tf32(x):
+    """To nearest, with ties away from zero."""
+    fraction, exponent = np.frexp(x.astype("f8"))
+    return np.ldexp(np.trunc(fraction * 2**11 + np.sign(x) / 2), exponent - 11).astype("f4")
+
+
+@pytest.mark.parametrize("backend", ["emu", "rtl"])
+@pytest.mark.parametrize("turned", [False, True])
+def test_tf32_when_it_is_asked_for(device_named, rng, backend, turned):
+    a, b = 1e20 * normal(rng, 37, 45, dtype="f4"), normal(rng, 45, 21, dtype="f4")
+    given = (a.T, b.T) if turned else (a, b)
+    with device_named(f"{backend}-default") as gpu:
+        got = multiply(gpu, *given, inputs="tf32", transpose_a=turned, transpose_b=turned)
+        np.testing.assert_array_equal(got, exact(gpu, tf32(a), tf32(b)))
+    assert (abs(got - a.astype("f8") @ b) <= 2**-9 * (abs(a) @ abs(b))).all()
+
+
+def test_rounding_to_tf32_keeps_nan_and_infinity(emu):
+    a = np.uint32([[0x7F80_0001], [0xFFFF_FFFF], [0xFF80_0000], [0x7F7F_FFFF]]).view("f4")
+    got = multiply(emu, a, np.ones((1, 1), "f4"), inputs="tf32")
+    np.testing.assert_array_equal(got.ravel(), [np.nan, np.nan, -np.inf, np.inf])
+
+
+@pytest.mark.parametrize("inputs", ["bfloat16", "tf32"])
+def test_a_format_that_the_array_lacks_is_refused(device_named, inputs):
+    with device_named("emu-tiny") as tiny, pytest.raises(wl.InputError, match=f"{inputs} needs an"):
+        multiply(tiny, *np.ones((2, 4, 4), "f4"), inputs=inputs)
+
+
+@pytest.mark.parametrize("dtypes", [("u1", "u1"), ("u1", "i1"), ("i1", "u1")], ids=str)
+def test_each_matrix_of_bytes_has_its_own_sign(gpu, rng, dtypes):
+    a, b = (rng.integers(0, 256, (19, 19), "u1").view(dtype) for dtype in dtypes)
+    np.testing.assert_array_equal(multiply(gpu, a, b), a.astype("i4") @ b, strict=True)
+
+
 def test_no_schedule_changes_a_bit(gpu, rng):
     a, b, c = normal(rng, 30, 100), normal(rng, 100, 45), normal(rng, 30, 45, dtype="f4")
     for stages, (m, n, k) in itertools.product([1, 2, 5], [(7, 12, 48), (16, 32, 112)]):
@@ -194,8 +229,7 @@ def test_an_impossible_schedule_names_its_limit(emu, fields, message):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"inputs": "float32"}, "inputs must be float16, bfloat16 or int8"),
-        ({"inputs": "bfloat16"}, "set bf16 in the config"),
+        ({"inputs": "float32"}, "inputs must be float16, bfloat16, int8, uint8 or tf32"),
         ({"inputs": "int8"}, "a must be int8"),
         ({"output": "int32"}, "the result must be"),
         ({"output": "double trouble"}, "output must be"),

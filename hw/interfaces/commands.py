@@ -28,6 +28,8 @@ MmaCommand = data.StructLayout(
         "accumulate": 1,
         "transpose_a": 1,
         "transpose_b": 1,
+        "unsigned_a": 1,
+        "unsigned_b": 1,
         "warp": WARP_BITS,
     }
 )

@@ -31,7 +31,8 @@ from warploom.hw.tensor.dot_product import (
 from warploom.hw.tensor.operand import Operands
 
 #: Travels with the activations: which of the two sets of weights they meet, and their format.
-Mode = data.StructLayout({"weight_set": 1, "format": MmaFormat})
+#: ``unsigned`` is for INT8, and need not be the same for activations and weights.
+Mode = data.StructLayout({"weight_set": 1, "format": MmaFormat, "unsigned": 1})
 
 
 def weight_load(operands: Operands) -> data.StructLayout:

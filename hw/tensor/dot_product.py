@@ -31,8 +31,9 @@ from warploom.hw.tensor.operand import POINT, Operands
 
 #: Bits that each GPU keeps below the leading place of the largest term.
 FRACTION_BITS = {"v100": 23, "a100": 24, "h100": 25}
-#: The lowest exponent that each aligns to. Only products of BF16 get that small.
-LOWEST_ALIGNMENT = {"a100": -132, "h100": -133}
+#: The lowest exponent that each aligns to. Only products of BF16 and TF32 get that small. A V100
+#: has neither, so with its numerics the limit is FP32's own.
+LOWEST_ALIGNMENT = {"v100": -126, "a100": -132, "h100": -133}
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class MatrixEngine(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.tiler = tiler = Tiler(self.depth, self.columns)
+        m.submodules.tiler = tiler = Tiler(self.depth, self.columns, tf32=self.bf16)
         sequencer = Sequencer(self.depth, self.columns, self.numerics, self.bf16)
         m.submodules.sequencer = sequencer
         connect(m, flipped(self.commands), tiler.command)
@@ -63,7 +63,7 @@ class MatrixEngine(wiring.Component):
             ("b", tiler.b, self.columns, self.weights, sequencer.weights),
         ]:
             m.submodules[f"{name}_tiles"] = queue = Queue(Tile, 4)
-            m.submodules[f"{name}_reader"] = reader = TileReader(width, self.depth)
+            m.submodules[f"{name}_reader"] = reader = TileReader(width, self.depth, tf32=self.bf16)
             connect(m, tiles, queue.put)
             connect(m, queue.get, reader.tiles)
             connect(m, reader.memory, flipped(port))

@@ -1,7 +1,12 @@
 """An operand of the array, taken apart once at the edge so that no cell has to do it.
 
-FP16, BF16 and INT8 all become a sign and an 11-bit magnitude, and so share the cells' multipliers.
-What BF16 costs is its range: wider exponents, and sums that can overflow or be subnormal.
+FP16, BF16, TF32 and INT8 all become a sign and an 11-bit magnitude, and so share the cells'
+multipliers. What BF16 and TF32 cost is their range: wider exponents, and sums that can overflow or
+be subnormal.
+
+Operands travel in *slots* of 16 bits. A TF32 fills two slots that follow each other along k, its
+low half first. The second slot becomes the operand and the first a zero. So a cell adds half as
+many products of TF32 at once, as NVIDIA's do.
 """
 
 from dataclasses import dataclass
@@ -15,6 +20,7 @@ from warploom.hw.parts.choices import require_all
 
 POINT = 10  # Bits of a significand below its binary point.
 BFLOAT = data.StructLayout({"fraction": 7, "exponent": 8, "negative": 1})
+TF32 = data.StructLayout({"ignored": 13, "fraction": 10, "exponent": 8, "negative": 1})
 
 
 @dataclass(frozen=True)
@@ -36,19 +42,26 @@ class Operands:
             {"significand": 1 + POINT, "exponent": exponent, "negative": 1, "special": 1}
         )
 
-    def decode(self, m: Module, name: str, bits: Value, format: Value) -> data.View:
-        """The operand for 16 bits of a float, or for the INT8 in their low half."""
-        require_all(MmaFormat, [MmaFormat.INT8, MmaFormat.BF16, MmaFormat.FP16], self)
+    def decode(self, m: Module, name: str, mode: data.View, bits: Value, pair: Value) -> data.View:
+        """The operand in a slot of ``bits``. An INT8 is in their low half.
+
+        ``pair`` is the TF32 that ends in this slot, or a zero if one begins here.
+        """
+        built = [MmaFormat.INT8, MmaFormat.BF16, MmaFormat.TF32, MmaFormat.FP16]
+        require_all(MmaFormat, built, self)
         operand, byte = Signal(self.layout, name=name), bits[:8]
-        with m.If(format == MmaFormat.INT8):
+        with m.If(mode.format == MmaFormat.INT8):
+            negative = byte[7] & ~mode.unsigned
             m.d.comb += [
-                operand.significand.eq(Mux(byte[7], -byte, byte)[:8]),
+                operand.significand.eq(Mux(negative, -byte, byte)[:8]),
                 operand.exponent.eq(self.bias),
-                operand.negative.eq(byte[7]),
+                operand.negative.eq(negative),
             ]
         if self.bf16:
-            with m.Elif(format == MmaFormat.BF16):
+            with m.Elif(mode.format == MmaFormat.BF16):
                 self._decode_float(m, operand, BFLOAT(bits))
+            with m.Elif(mode.format == MmaFormat.TF32):
+                self._decode_float(m, operand, TF32(pair))
         with m.Else():
             self._decode_float(m, operand, HALF(bits))
         return operand

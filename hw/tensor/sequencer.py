@@ -94,6 +94,7 @@ class Sequencer(wiring.Component):
             row.slot.eq(slot),
             row.mode.weight_set.eq(weight_set),
             row.mode.format.eq(Mux(padding, MmaFormat.FP16, given.format)),
+            row.mode.unsigned.eq(given.unsigned),
         ]
         for n, weight in enumerate(array.weights):
             m.d.comb += weight.eq(Mux(padding, _MINUS_ZERO, given.operands[n]))
@@ -131,6 +132,7 @@ class Sequencer(wiring.Component):
             self.strips.ready.eq(self.row_starts & given.last),
             array.mode.weight_set.eq(weight_set),
             array.mode.format.eq(given.format),
+            array.mode.unsigned.eq(given.unsigned),
         ]
         for k, activation in enumerate(array.activations):
             m.d.comb += activation.eq(Mux(k < given.length, given.operands[k], 0))

@@ -15,7 +15,7 @@ on the way out, so from outside the array is a plain pipeline.
                       d0    d1    d2
 """
 
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -28,12 +28,18 @@ from warploom.hw.tensor.operand import Operands
 #: Says that ``weights`` holds row ``slot`` of a tile of B.
 WeightRow = data.StructLayout({"slot": 5, "mode": Mode, "valid": 1})
 
+# What the first of a TF32's two slots multiplies. The product is -0, which changes no sum.
+_PLUS_ZERO, _MINUS_ZERO = Const(0, 32), Const(1 << 31, 32)
+
 
 class SystolicArray(wiring.Component):
     """``results = sums + activations @ weights``, with ``depth`` by ``columns`` multipliers.
 
     A row of activations meets the weights that were loaded in earlier cycles. Its ``sums`` follow
     one cycle behind it, which leaves the time to read them from memory.
+
+    A TF32 takes two slots of the ``depth``. A row of A has each one's low half and then its high
+    half. A row of B is loaded as an even slot of low halves, and next the odd slot of high halves.
 
     Latency: ``latency`` cycles from ``activations`` to ``results``.
     Throughput: a row of activations and a row of weights per cycle.
@@ -81,10 +87,11 @@ class SystolicArray(wiring.Component):
     def _left_edge(self, m: Module) -> list[tuple[list[data.View], data.View]]:
         """What enters each row of cells."""
         mode, block = Mode(register(m, "edge_mode", self.mode)), PRODUCTS_PER_CELL[self.numerics]
+        slots = [register(m, f"edge_a_{k}", bits) for k, bits in enumerate(self.activations)]
         operands = []
-        for k, bits in enumerate(self.activations):
-            edge = register(m, f"edge_a_{k}", bits)
-            operand = self.operands.decode(m, f"decoded_a_{k}", edge, mode.format)
+        for k, edge in enumerate(slots):
+            pair = Cat(slots[k - 1], edge) if k % 2 else _PLUS_ZERO
+            operand = self.operands.decode(m, f"decoded_a_{k}", mode, edge, pair)
             operands.append(self.operands.layout(register(m, f"a_{k}", operand, k // block)))
         modes = [Mode(register(m, f"mode_{row}", mode, row)) for row in range(self.rows)]
         return [(operands[row * block :][:block], modes[row]) for row in range(self.rows)]
@@ -95,7 +102,12 @@ class SystolicArray(wiring.Component):
         layout = weight_load(self.operands)
         for n, bits in enumerate(self.weights):
             edge = register(m, f"edge_b_{n}", bits)
-            weight = self.operands.decode(m, f"decoded_b_{n}", edge, row.mode.format)
+            low_half = Signal(16, name=f"low_half_{n}", reset_less=True)
+            if self.operands.bf16:
+                with m.If(row.valid):
+                    m.d.sync += low_half.eq(edge)
+            pair = Mux(row.slot[0], Cat(low_half, edge), _MINUS_ZERO)
+            weight = self.operands.decode(m, f"decoded_b_{n}", row.mode, edge, pair)
             load = Signal(layout, name=f"edge_load_{n}")
             m.d.comb += [
                 load.weight.eq(weight),

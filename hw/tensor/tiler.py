@@ -10,6 +10,8 @@ k, and leaves as much time as possible before a tile product needs the results o
      | .  X  . |       | .  .  . |       | .  .  X |
      | .  X  . |   @   | .  .  X |   >   | .  .  X |
      | .  X  . |       | .  .  . |       | .  .  X |
+
+From here on k counts the array's 16-bit slots, of which a TF32 takes two.
 """
 
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
@@ -24,6 +26,8 @@ from warploom.hw.parts.invariants import implies
 LENGTH_BITS = 6  # For a count of up to the largest array's depth or columns.
 
 #: ``vectors`` rows of ``length`` operands in shared memory; if ``transposed``, stored as columns.
+#: With ``split``, a row in memory holds TF32s of one k, and makes two rows of slots: their low
+#: halves, and then their high halves.
 Tile = data.StructLayout(
     {
         "address": WORD_ADDRESS_BITS,
@@ -31,7 +35,9 @@ Tile = data.StructLayout(
         "vectors": 10,
         "length": LENGTH_BITS,
         "format": MmaFormat,
+        "unsigned": 1,
         "transposed": 1,
+        "split": 1,
     }
 )
 
@@ -48,9 +54,15 @@ Strip = data.StructLayout(
 )
 
 
-def words_of(operands: int, format: Value) -> Value:
-    """The words that this many operands fill."""
-    return Mux(format == MmaFormat.INT8, operands // 4, operands // 2)
+def words_of(operands: int, tile: data.View) -> Value:
+    """The words that this many operands take along one of the tile's rows in memory."""
+    packed = Mux(tile.format == MmaFormat.INT8, operands // 4, operands // 2)
+    return Mux(tile.split, operands, packed)
+
+
+def _words_down(operands: int, tile: data.View) -> Value:
+    """The words from one of the tile's rows in memory to that of this many operands later."""
+    return Mux(tile.split, tile.pitch * (operands // 2), tile.pitch * operands)
 
 
 class Tiler(wiring.Component):
@@ -66,8 +78,8 @@ class Tiler(wiring.Component):
     b: stream.Interface  # Its tile of B.
     d: stream.Interface  # Its strip of D.
 
-    def __init__(self, depth: int, columns: int) -> None:
-        self.depth, self.columns = depth, columns
+    def __init__(self, depth: int, columns: int, tf32: bool = True) -> None:
+        self.depth, self.columns, self.tf32 = depth, columns, tf32
         command, tiles = In(stream.Signature(MmaCommand)), Out(stream.Signature(Tile))
         strips = Out(stream.Signature(Strip))
         super().__init__({"command": command, "a": tiles, "b": tiles, "d": strips})
@@ -76,23 +88,29 @@ class Tiler(wiring.Component):
         m = Module()
         job, depth, columns = self.command.payload, self.depth, self.columns
         a, b, d = self.a.payload, self.b.payload, self.d.payload
-        k, n = Signal.like(job.k, name="k"), Signal.like(job.n, name="n")
+        k, n = Signal(len(job.k) + 1), Signal.like(job.n, name="n")
         a_down_k, b_down_k, b_along_n = (Signal(WORD_ADDRESS_BITS) for _ in range(3))
 
-        last_k, last_n = k + depth >= job.k, n + columns >= job.n
+        tf32 = (job.format == MmaFormat.TF32) & self.tf32
+        slots = Mux(tf32, 2 * job.k, job.k)
+        last_k, last_n = k + depth >= slots, n + columns >= job.n
         m.d.comb += [
             a.address.eq(job.a + a_down_k),
             a.pitch.eq(job.a_pitch),
             a.vectors.eq(job.m),
-            a.length.eq(Mux(last_k, job.k - k, depth)),
+            a.length.eq(Mux(last_k, slots - k, depth)),
             a.format.eq(job.format),
+            a.unsigned.eq(job.unsigned_a),
             a.transposed.eq(job.transpose_a),
+            a.split.eq(tf32 & job.transpose_a),
             b.address.eq(job.b + b_down_k + b_along_n),
             b.pitch.eq(job.b_pitch),
             b.vectors.eq(a.length),
             b.length.eq(Mux(last_n, job.n - n, columns)),
             b.format.eq(job.format),
+            b.unsigned.eq(job.unsigned_b),
             b.transposed.eq(job.transpose_b),
+            b.split.eq(tf32 & ~job.transpose_b),
             d.address.eq(job.d + n),
             d.pitch.eq(job.d_pitch),
             d.columns.eq(b.length),
@@ -106,16 +124,19 @@ class Tiler(wiring.Component):
         m.d.comb += [output.valid.eq(sent) for output in outputs]
         m.d.comb += self.command.ready.eq(sent & d.last)
 
-        k_words, n_words = words_of(depth, job.format), words_of(columns, job.format)
         with m.If(sent & ~last_n):
-            step = Mux(job.transpose_b, job.b_pitch * columns, n_words)
+            step = Mux(b.transposed, _words_down(columns, b), words_of(columns, b))
             m.d.sync += [n.eq(n + columns), b_along_n.eq(b_along_n + step)]
         with m.Elif(sent & ~last_k):
             m.d.sync += [
                 Cat(n, b_along_n).eq(0),
                 k.eq(k + depth),
-                a_down_k.eq(a_down_k + Mux(job.transpose_a, job.a_pitch * depth, k_words)),
-                b_down_k.eq(b_down_k + Mux(job.transpose_b, k_words, job.b_pitch * depth)),
+                a_down_k.eq(
+                    a_down_k + Mux(a.transposed, _words_down(depth, a), words_of(depth, a))
+                ),
+                b_down_k.eq(
+                    b_down_k + Mux(b.transposed, words_of(depth, b), _words_down(depth, b))
+                ),
             ]
         with m.Elif(sent):
             m.d.sync += Cat(n, k, a_down_k, b_down_k, b_along_n).eq(0)

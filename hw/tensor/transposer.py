@@ -13,7 +13,7 @@ from warploom.arch.operations import MmaFormat
 from warploom.hw.parts.queue import Queue
 from warploom.hw.tensor.tiler import LENGTH_BITS
 
-_ABOUT = {"length": LENGTH_BITS, "format": MmaFormat, "last": 1}
+_ABOUT = {"length": LENGTH_BITS, "format": MmaFormat, "unsigned": 1, "last": 1}
 
 #: What a block turns into: ``vectors`` of ``length`` operands. ``last`` if it ends its tile.
 Block = data.StructLayout({"vectors": LENGTH_BITS, **_ABOUT})
@@ -74,6 +74,7 @@ class Transposer(wiring.Component):
             full.get.ready.eq(sent & last_column),
             out.length.eq(block.length),
             out.format.eq(block.format),
+            out.unsigned.eq(block.unsigned),
             out.last.eq(block.last & last_column),
         ]
         for moves, index, last, side in [

@@ -15,6 +15,7 @@ _FRACTION_BITS = {"v100": 23, "a100": 24, "h100": 25}
 _LOWEST_PLACE = {"v100": -126, "a100": -132, "h100": -133}
 _ABSENT = -1000  # The exponent of a zero: it never sets the alignment.
 _CHUNK = 1 << 13  # Results worked on at once: few enough to stay in the processor's cache.
+_TF32_BITS = np.uint32(0xFFFF_E000)  # Those of an FP32 that the array looks at.
 
 _Exponents = NDArray[np.int16]
 
@@ -25,7 +26,9 @@ def _exponents(x: Reals, lowest: int) -> _Exponents:
 
 
 def _widened(x: NDArray[Any]) -> tuple[Reals, _Exponents]:
-    """FP16 or BF16 values in a type that holds their products exactly, and their exponents."""
+    """Floats in a type that holds their products exactly, and their exponents."""
+    if x.dtype == np.float32:
+        x = (x.view(np.uint32) & _TF32_BITS).view(np.float32)
     half = x.dtype == np.float16
     wide = x.astype(np.float32 if half else np.float64, order="C")
     return wide, _exponents(wide, -14 if half else -126)
@@ -51,7 +54,7 @@ def _add_block(products: Reals, exponents: _Exponents, c: Reals, numerics: str) 
 def dot_block(a: Sequence[Any], b: Sequence[Any], c: Reals, numerics: str) -> Reals:
     """What one cell computes: ``c + sum(a[i] * b[i])``, for at most a cell's worth of products.
 
-    Each ``a[i]`` and ``b[i]`` is an array of FP16 or BF16, of c's shape.
+    Each ``a[i]`` and ``b[i]`` is an array of FP16, BF16 or float32 (as TF32), of c's shape.
     """
     with np.errstate(all="ignore"):
         (x, x_exponents), (y, y_exponents) = _widened(np.array(a)), _widened(np.array(b))
@@ -59,13 +62,19 @@ def dot_block(a: Sequence[Any], b: Sequence[Any], c: Reals, numerics: str) -> Re
 
 
 def mma(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any] | None, numerics: str) -> NDArray[Any]:
-    """``c + a @ b``: FP16 or BF16 into float32, or int8 into int32, which wraps. No `c` is 0."""
-    if a.dtype == np.int8:
+    """``c + a @ b``, in the format of the operands' dtype. No `c` is 0.
+
+    FP16, BF16 and TF32 go into float32. TF32 is given as float32, whose lowest 13 bits are ignored.
+    int8 and uint8, in any pairing, go into int32, which wraps.
+    """
+    if a.dtype in (np.int8, np.uint8):
         exact = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
         return (exact if c is None else exact + c).astype(np.int32)
 
     d = np.zeros((len(a), b.shape[1]), np.float32) if c is None else c.astype(np.float32)
     rows, block = max(1, _CHUNK // max(1, b.shape[1])), PRODUCTS_PER_CELL[numerics]
+    if a.dtype == np.float32:  # Each takes the room of two.
+        block = max(1, block // 2)
     with np.errstate(all="ignore"):
         (x, x_exponents), (y, y_exponents) = _widened(a.T[:, :, None]), _widened(b[:, None, :])
         for top in range(0, len(a), rows):

@@ -16,16 +16,17 @@ from numpy.lib.stride_tricks import as_strided
 from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, WINDOW_SHIFT
 from warploom.arch.commands import COPY, COPY_LIMIT, MMA
 from warploom.arch.config import Config
-from warploom.arch.operations import Engine, MemoryOp, MmaFormat
+from warploom.arch.operations import Engine, MemoryOp, MmaFormat, array_formats
 from warploom.arch.registers import Fault
 from warploom.refmodels.arith import mma
 from warploom.refmodels.emulator.halt import Halt
 from warploom.refmodels.emulator.memory import AddressSpace, Bytes, poisoned
 
 _TYPES = {
-    MmaFormat.FP16.value: (np.dtype(np.float16), np.dtype(np.float32)),
-    MmaFormat.BF16.value: (np.dtype(bfloat16), np.dtype(np.float32)),
-    MmaFormat.INT8.value: (np.dtype(np.int8), np.dtype(np.int32)),
+    MmaFormat.FP16: (np.dtype(np.float16), np.dtype(np.float32)),
+    MmaFormat.BF16: (np.dtype(bfloat16), np.dtype(np.float32)),
+    MmaFormat.TF32: (np.dtype(np.float32), np.dtype(np.float32)),
+    MmaFormat.INT8: (np.dtype(np.int8), np.dtype(np.int32)),
 }
 
 
@@ -82,12 +83,14 @@ class Engines:
         m, n, k = fields["m"], fields["n"], fields["k"]
         if 0 in (m, n, k):
             return None
-        lacks_it = fields["format"] == MmaFormat.BF16.value and not self._config.bf16
-        if fields["format"] not in _TYPES or lacks_it:
+        format, unsigned = MmaFormat(fields["format"]), fields["unsigned_a"] | fields["unsigned_b"]
+        unsigned_float = unsigned and format is not MmaFormat.INT8
+        if format not in array_formats(self._config.bf16) or unsigned_float:
             raise Halt(Fault.ILLEGAL_INSTRUCTION)
-        narrow, wide = _TYPES[fields["format"]]
+        signed, wide = _TYPES[format]
 
         def operand(name: str, rows: int, columns: int) -> Callable[[], np.ndarray]:
+            narrow = np.dtype(np.uint8) if fields[f"unsigned_{name}"] else signed
             flipped = fields[f"transpose_{name}"]
             rows, columns = (columns, rows) if flipped else (rows, columns)
             shape = fields[f"{name}_pitch"], rows, columns * narrow.itemsize

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from warploom.arch.address_map import ACCUMULATOR_BASE, SHARED_BASE
 from warploom.arch.commands import COPY, MMA
 from warploom.arch.config import Config
-from warploom.arch.operations import Engine, MmaFormat
+from warploom.arch.operations import ELEMENT_BYTES, Engine, MmaFormat, array_formats
 from warploom.tb.random.code import constant, word
 from warploom.tb.random.threads import PRIVATE, SCRATCH, TABLE, TABLE_BYTES, THREAD
 
@@ -75,8 +75,8 @@ def _random_copy(random: Random, engine: Engine, base: int, start: int, room: in
 
 
 def _random_mma(random: Random, config: Config, start: int, b_start: int) -> list[int]:
-    kind = random.choice([each for each in MmaFormat if config.bf16 or each is not MmaFormat.BF16])
-    size = 1 if kind is MmaFormat.INT8 else 2
+    kind = random.choice(array_formats(config.bf16))
+    size = ELEMENT_BYTES[kind]
     while True:
         m, n, k = (random.randint(1, random.choice([4, 12, 40])) for _ in range(3))
         flips = {"transpose_a": random.randrange(2), "transpose_b": random.randrange(2)}
@@ -89,6 +89,8 @@ def _random_mma(random: Random, config: Config, start: int, b_start: int) -> lis
         if all(rows * (width + -width % 4) <= room for _, rows, width, room in tiles.values()):
             break
     fields = flips | {"m": m, "n": n, "k": k * (random.random() > 0.02), "format": kind.value}
+    if kind is MmaFormat.INT8:
+        fields |= {"unsigned_a": random.randrange(2), "unsigned_b": random.randrange(2)}
     for name, (address, rows, width, room) in tiles.items():
         offset, fields[f"{name}_pitch"] = _place(random, rows, width, room, 4)
         fields[name] = address + offset

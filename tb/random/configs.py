@@ -41,7 +41,7 @@ def random_config(seed: int) -> Config:
     while True:
         fields = {name: dice.choice(values) for name, values in _CHOICES.items()} | kept
         timings = {name: dice.randint(1, 2 * usual) for name, usual in vars(DramTiming()).items()}
-        fields["bf16"] = seed % 2 == 1 and kept["numerics"] != "v100"
+        fields["bf16"] = seed % 2 == 1
         try:
             return Config.from_fields(fields | {"dram": timings})
         except ConfigError:

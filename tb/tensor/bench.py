@@ -13,7 +13,7 @@ from ml_dtypes import bfloat16
 from numpy.typing import DTypeLike, NDArray
 
 from warploom.arch.config import LINE_BYTES
-from warploom.arch.operations import MmaFormat
+from warploom.arch.operations import ELEMENT_BYTES, MmaFormat
 from warploom.hw.interfaces.commands import CopyCommand, MmaCommand
 from warploom.hw.memory.bus import BusOp, Request
 from warploom.refmodels.arith import mma
@@ -23,8 +23,14 @@ Bytes = NDArray[np.uint8]
 Command = dict[str, Any]
 Asked = tuple[int, int]  # A line, and its streaming hint.
 
-DTYPES = {MmaFormat.FP16: np.float16, MmaFormat.INT8: np.int8, MmaFormat.BF16: bfloat16}
+DTYPES = {
+    MmaFormat.FP16: np.float16,
+    MmaFormat.INT8: np.int8,
+    MmaFormat.BF16: bfloat16,
+    MmaFormat.TF32: np.float32,
+}
 FORMAT_OF = {np.dtype(dtype): format for format, dtype in DTYPES.items()}
+FORMAT_OF[np.dtype(np.uint8)] = MmaFormat.INT8
 
 _AWKWARD = [0, 0x8000, 1, 0x83FF, 0x400, 0x7BFF, 0xFBFF]
 _NOT_FINITE = [0x7C00, 0xFC00, 0x7E00, 0xFC01]
@@ -164,7 +170,9 @@ def random_mma(m: int, n: int, k: int, shared: range, sums: range, **fixed: obje
     }
     job |= {"m": m, "n": n, "k": k, "warp": random.randrange(64)}
     job |= {"format": random.choice([MmaFormat.FP16, MmaFormat.INT8])} | fixed
-    size = 1 if job["format"] is MmaFormat.INT8 else 2
+    for name in ("unsigned_a", "unsigned_b"):
+        job.setdefault(name, random.randrange(2) if job["format"] is MmaFormat.INT8 else 0)
+    size = ELEMENT_BYTES[job["format"]]
     for name, shape, element, words in [
         ("a", (k, m) if job["transpose_a"] else (m, k), size, shared),
         ("b", (n, k) if job["transpose_b"] else (k, n), size, shared),
@@ -182,7 +190,8 @@ def mma_tiles(job: Command, shared: Bytes, sums: Bytes) -> list[Any]:
     for name, (rows, columns) in {"a": "mk", "b": "kn"}.items():
         step = -1 if job[f"transpose_{name}"] else 1
         shape = (job[rows], job[columns])[::step]
-        view = tile(shared, 4 * job[name], 4 * job[f"{name}_pitch"], shape, operand)
+        dtype = np.uint8 if job[f"unsigned_{name}"] else operand
+        view = tile(shared, 4 * job[name], 4 * job[f"{name}_pitch"], shape, dtype)
         views.append(view.T if step < 0 else view)
     return [*views, tile(sums, 4 * job["d"], 4 * job["d_pitch"], (job["m"], job["n"]), total)]
 

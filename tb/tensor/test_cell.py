@@ -3,14 +3,13 @@
 import cocotb
 import numpy as np
 import pytest
-from amaranth.hdl import Module
+from amaranth.hdl import Const, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from ml_dtypes import bfloat16
 
 from warploom.arch.config import PRODUCTS_PER_CELL
-from warploom.arch.operations import MmaFormat
-from warploom.hw.tensor.cell import Cell
+from warploom.hw.tensor.cell import Cell, Mode
 from warploom.refmodels.arith import mma
 from warploom.tb.arith.operands import floats
 from warploom.tb.harness import parameter, settle, simulate, tick
@@ -29,7 +28,7 @@ class DecodingCell(wiring.Component):
             "c": 32,
             "slot": 5,
             "load": 1,
-            "format": MmaFormat,
+            "mode": Mode,
         }
         outputs = {"d": Out(32), "passed_on": Out(1)}
         super().__init__({name: In(width) for name, width in inputs.items()} | outputs)
@@ -37,14 +36,14 @@ class DecodingCell(wiring.Component):
     def elaborate(self, platform):
         m = Module()
         m.submodules.cell = cell = self.cell
-        decode = cell.operands.decode
+        decode, no_pair = cell.operands.decode, Const(0, 32)  # The array's test has TF32.
         for n, port in enumerate(cell.activations_in):
-            m.d.comb += port.eq(decode(m, "x", self.a.word_select(n, 16), self.format))
+            m.d.comb += port.eq(decode(m, "x", self.mode, self.a.word_select(n, 16), no_pair))
         m.d.comb += [
-            cell.load_in.weight.eq(decode(m, "y", self.b, self.format)),
+            cell.load_in.weight.eq(decode(m, "y", self.mode, self.b, no_pair)),
             cell.load_in.slot.eq(self.slot),
             cell.load_in.valid.eq(self.load),
-            cell.mode_in.format.eq(self.format),
+            cell.mode_in.eq(self.mode),
             cell.sum_in.eq(self.c),
             self.d.eq(cell.sum_out),
             self.passed_on.eq(cell.load_out.valid),
@@ -54,7 +53,8 @@ class DecodingCell(wiring.Component):
 
 async def check(dut, a, b, c):
     """Rows of `a` against the one column `b`."""
-    dut.format.value, dut.load.value, unsigned = FORMAT_OF[a.dtype].value, 1, f"u{a.itemsize}"
+    dut.mode.value = Mode.const({"format": FORMAT_OF[a.dtype]}).as_bits()
+    dut.load.value, unsigned = 1, f"u{a.itemsize}"
     for slot, weight in enumerate(b.view(unsigned).tolist()):
         dut.slot.value, dut.b.value = slot, weight
         await tick(dut)
@@ -128,7 +128,7 @@ async def only_the_weights_of_later_cells_are_passed_on(dut):
 
 @pytest.mark.parametrize(
     ("numerics", "bf16"),
-    [(n, bf16) for n in PRODUCTS_PER_CELL for bf16 in (False, True) if (n, bf16) != ("v100", True)],
+    [(n, bf16) for n in PRODUCTS_PER_CELL for bf16 in (False, True)],
 )
 def test_cell(numerics, bf16):
     parameters = {"numerics": numerics, "bf16": bf16}

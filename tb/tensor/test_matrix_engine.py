@@ -42,7 +42,7 @@ async def ragged_and_transposed_products(dut, stall):
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def each_command_has_its_own_format(dut):
-    jobs = [(random.choices(range(1, 12), k=3), format) for format in [*MmaFormat] * 8]
+    jobs = [(random.choices(range(1, 12), k=3), format) for format in [*MmaFormat] * 16]
     await run(dut, [bench.random_mma(*size, WORDS, WORDS, format=format) for size, format in jobs])
 
 
@@ -65,11 +65,20 @@ async def products_past_the_end_of_k_are_left_out(dut):
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
-@cocotb.parametrize(transpose_a=[0, 1])
-async def no_bubble_between_passes_or_commands(dut, transpose_a):
+@cocotb.parametrize(stall=[0.0, 0.3])
+async def tf32_in_every_orientation(dut, stall):
+    sizes = [random.choices(range(1, 20), k=3) for _ in range(24)]
+    jobs = [bench.random_mma(*size, WORDS, WORDS, format=MmaFormat.TF32) for size in sizes]
+    await run(dut, jobs, stall, bench.generator().standard_normal(len(WORDS), "f4").view("u1"))
+
+
+@cocotb.test(timeout_time=100, timeout_unit="us")
+@cocotb.parametrize(transpose_a=[0, 1], tf32=[False, True])
+async def no_bubble_between_passes_or_commands(dut, transpose_a, tf32):
     m, fixed = 4 * DEPTH, {"transpose_a": transpose_a, "d": 0, "d_pitch": 2 * COLUMNS}
-    jobs = [bench.random_mma(m, 2 * COLUMNS, 2 * DEPTH, WORDS, WORDS, **fixed) for _ in range(8)]
-    assert await run(dut, jobs) <= len(jobs) * 4 * m + 2 * DEPTH + 2 * COLUMNS + 6
+    k, fixed = (DEPTH, fixed | {"format": MmaFormat.TF32}) if tf32 else (2 * DEPTH, fixed)
+    jobs = [bench.random_mma(m, 2 * COLUMNS, k, WORDS, WORDS, **fixed) for _ in range(8)]
+    assert await run(dut, jobs) <= len(jobs) * 4 * m + 2 * DEPTH + 2 * COLUMNS + 6 + tf32
 
 
 def test_matrix_engine():

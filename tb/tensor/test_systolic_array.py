@@ -23,6 +23,13 @@ def depth_of(numerics):
     return max(SIZE, PRODUCTS_PER_CELL[numerics])
 
 
+def in_slots(a, b):
+    """The bits for the ports. A TF32 is two slots along k, with its low half first."""
+    if a.dtype != np.float32:
+        return a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")
+    return a.view("u2"), b.T.copy().view("u2").T
+
+
 async def multiply(dut, passes):
     """Run passes of (a, b, c) back to back, each loading while the one before it runs."""
     ports = {name: array_port(dut, name) for name in ("activations", "sums", "weights", "results")}
@@ -35,19 +42,22 @@ async def multiply(dut, passes):
         ):
             port.value = bits
 
-    def mode(n):
-        return {"weight_set": n % 2, "format": FORMAT_OF[passes[n][0].dtype]}
+    def mode(n, operand):
+        dtype = passes[n][operand].dtype
+        return {"weight_set": n % 2, "format": FORMAT_OF[dtype], "unsigned": dtype == np.uint8}
+
+    slots = [in_slots(a, b) for a, b, _ in passes]
 
     await reset(dut)
     for cycle in range((len(passes) + 1) * depth + latency):
         n, row = divmod(cycle, depth)
         dut.weight_row.value = 0
         if n < len(passes):
-            drive("weights", passes[n][1][row])
-            dut.weight_row.value = pack(WeightRow, {"valid": 1, "slot": row, "mode": mode(n)})
+            drive("weights", slots[n][1][row])
+            dut.weight_row.value = pack(WeightRow, {"valid": 1, "slot": row, "mode": mode(n, 1)})
         if 0 < n <= len(passes):
-            drive("activations", passes[n - 1][0][row])
-            dut.mode.value = pack(Mode, mode(n - 1))
+            drive("activations", slots[n - 1][0][row])
+            dut.mode.value = pack(Mode, mode(n - 1, 0))
         n, row = divmod(cycle - 1, depth)
         if 0 < n <= len(passes):
             drive("sums", passes[n - 1][2][row])
@@ -58,16 +68,17 @@ async def multiply(dut, passes):
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
-@cocotb.parametrize(kind=["fp16", "bf16"] if parameter("bf16") else ["fp16"])
+@cocotb.parametrize(kind=["fp16", "bf16", "tf32"] if parameter("bf16") else ["fp16"])
 async def recorded_results(dut, kind):
     """Each pass has `SIZE` cases on its diagonal. The products that are left over are +0 * -0."""
     cases, depth = np.load(SILICON / f"{NUMERICS}_{kind}.npz"), depth_of(NUMERICS)
-    dtype = bfloat16 if kind == "bf16" else np.float16
+    dtype = {"fp16": np.float16, "bf16": bfloat16, "tf32": np.float32}[kind]
+    length = 2 * depth // np.dtype(dtype).itemsize
     xs, ys, sums = cases["a"].view(dtype), cases["b"].view(dtype), cases["c"].view("f4")
     block, passes = xs.shape[1], []
     for first in range(0, len(sums), SIZE):
-        a, b = np.zeros((depth, depth), dtype), np.full((depth, SIZE), -0.0, dtype)
-        c, k = np.zeros((depth, SIZE), "f4"), len(passes) * block % depth
+        a, b = np.zeros((depth, length), dtype), np.full((length, SIZE), -0.0, dtype)
+        c, k = np.zeros((depth, SIZE), "f4"), len(passes) * block % length
         a[:SIZE, k : k + block], b[k : k + block] = xs[first:][:SIZE], ys[first:][:SIZE].T
         np.fill_diagonal(c, sums[first:][:SIZE])
         passes.append((a, b, c))
@@ -78,14 +89,27 @@ async def recorded_results(dut, kind):
     assert np.array_equal(modelled.view("u4"), cases["d"])
 
 
+def singles(*shape):
+    """FP32 values near 1, or near where products overflow or underflow, with any low bits."""
+    rng = generator()
+    scaled = halves(shape, 0.01).astype("f4") * rng.choice(np.float32([1, 2**-66, 2**62, 2**-120]))
+    return (scaled.view("u4") | rng.integers(0, 2**13, shape, dtype="u4")).view("f4")
+
+
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def formats_and_weight_sets_alternate(dut):
     depth, rng, passes = depth_of(NUMERICS), generator(), []
     shapes = (depth, depth), (depth, SIZE)
     for _ in range(30):
         passes.append((*map(halves, shapes), halves((depth, SIZE)).astype("f4")))
-        bytes_ = (rng.integers(-128, 128, shape, dtype="i1") for shape in shapes)
+        bytes_ = (
+            rng.integers(0, 256, x, dtype="u1").view(rng.choice(["i1", "u1"])) for x in shapes
+        )
         passes.append((*bytes_, rng.integers(-(2**31), 2**31, (depth, SIZE), dtype="i4")))
+        if parameter("bf16"):
+            passes.append(
+                (singles(depth, depth // 2), singles(depth // 2, SIZE), singles(depth, SIZE))
+            )
     for job, result in zip(passes, await multiply(dut, passes), strict=True):
         assert np.array_equal(result, mma(*job, NUMERICS).view("u4"))
 
@@ -95,9 +119,9 @@ def check(numerics, tests, bf16=False):
     simulate(array, __name__, tests=tests, parameters={"numerics": numerics, "bf16": bf16})
 
 
-@pytest.mark.parametrize("numerics", ["classic", "v100"])
-def test_against_the_model(numerics):
-    check(numerics, "alternate")
+@pytest.mark.parametrize(("numerics", "bf16"), [("classic", True), ("v100", False), ("a100", True)])
+def test_against_the_model(numerics, bf16):
+    check(numerics, "alternate", bf16)
 
 
 @pytest.mark.skipif(not SILICON.is_dir(), reason=f"the recorded results are not in {SILICON}")

@@ -21,6 +21,7 @@ def passes(job):
         row, column = (column, row) if transposed else (row, column)
         address = job[name] + row * pitch + column // (4 if integer else 2)
         fields = {"address": address, "pitch": pitch, "vectors": vectors, "length": length}
+        fields["unsigned"] = job[f"unsigned_{name}"]
         return bench.pack(Tile, fields | {"format": job["format"], "transposed": transposed})
 
     corners = list(itertools.product(range(0, job["k"], DEPTH), range(0, job["n"], COLUMNS)))

@@ -68,6 +68,31 @@ def test_bf16_takes_the_array_if_it_can(rng, in_array):
     assert bool(counters["tensor_commands"]) == in_array
 
 
+@triton.jit
+def precisions(a, b, c):
+    at = tl.arange(0, 1024).reshape(32, 32)
+    left, right = tl.load(a + at), tl.load(b + at)
+    tl.store(c + at, tl.dot(left, right, input_precision="tf32"))
+    tl.store(c + 1024 + at, tl.dot(left, right.T, allow_tf32=True))
+    tl.store(c + 2048 + at, tl.dot(left, right))
+    tl.store(c + 3072 + at, tl.dot(left, right, allow_tf32=False))
+    tl.store(c + 4096 + at, tl.dot(left, right, input_precision="tf32x3"))
+
+
+@pytest.mark.parametrize("device", ["emu-default", "rtl-default", "emu-tiny"])
+def test_tf32_only_when_it_is_asked_for(device_named, rng, device):
+    a, b = rng.standard_normal((2, 32, 32), np.float32)
+    with device_named(device) as gpu:
+        c = gpu.empty((5, 32, 32), "f4")
+        precisions[(1,)](gpu.asarray(a), gpu.asarray(b), c)
+        c, config = c.get(), gpu.config
+    for got, right, asked in zip(c, [b, b.T, b, b, b], [1, 1, 0, 0, 0], strict=True):
+        if asked and config.bf16:
+            assert np.array_equal(got, workloads.gemm(a, right, numerics=config.numerics))
+        else:
+            assert (abs(got - a.astype("f8") @ right) <= 2**-18 * (abs(a) @ abs(right))).all()
+
+
 @pytest.mark.parametrize("tile", [(64, 64, 128), (128, 64, 16), (64, 128, 128)])
 def test_tiles_that_are_too_large_for_the_memories(device_named, rng, tile):
     a, b = (rng.integers(-9, 9, s).astype(np.float16) for s in [(130, 140), (140, 70)])

@@ -10,7 +10,7 @@ from warploom.arch.records import Record
 #: D = A @ B, or D + A @ B with ``accumulate``. A (m x k) and B (k x n) are in shared memory and
 #: D (m x n) in accumulator memory, all row-major; a transposed operand is stored k x m, or n x k.
 #: Addresses and pitches are multiples of 4. ``format`` is an MmaFormat that the array has (else
-#: ILLEGAL_INSTRUCTION).
+#: ILLEGAL_INSTRUCTION), and only INT8 can be unsigned (likewise).
 MMA = Record(
     a=32,
     b=32,
@@ -22,7 +22,9 @@ MMA = Record(
     transpose_a=1,
     transpose_b=1,
     format=2,
-    reserved=11,
+    unsigned_a=1,
+    unsigned_b=1,
+    reserved=9,
     m=10,
     n=10,
     k=12,

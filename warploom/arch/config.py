@@ -94,7 +94,7 @@ class Config:
     array_depth: int = 16
     array_columns: int = 16
     numerics: str = "a100"
-    bf16: bool = False
+    bf16: bool = True  # The array also multiplies BF16 and TF32.
     shared_bytes: int = 128 * KIB
     accumulator_bytes: int = 64 * KIB
     loads_in_flight: int = 64
@@ -120,8 +120,6 @@ class Config:
         self._power_of_two("divide_lanes", 1, self.lanes)
         self._power_of_two("register_banks", 1, 4)
         self._one_of("numerics", PRODUCTS_PER_CELL)
-        has_model = not self.bf16 or self.numerics != "v100"
-        _require("bf16", self.bf16, has_model, "false with numerics v100: that GPU has no BF16")
         # One access to a banked memory has to deliver a whole row of operands or of sums.
         self._power_of_two("array_depth", max(4, self.products_per_cell), min(32, 2 * self.banks))
         self._power_of_two("array_columns", 4, self.banks)
@@ -241,6 +239,7 @@ PRESETS = {
         array_depth=4,
         array_columns=4,
         numerics="classic",
+        bf16=False,
         shared_bytes=32 * KIB,
         accumulator_bytes=16 * KIB,
         loads_in_flight=16,
@@ -255,7 +254,6 @@ PRESETS = {
         array_depth=32,
         array_columns=32,
         numerics="h100",
-        bf16=True,
         shared_bytes=256 * KIB,
         accumulator_bytes=128 * KIB,
         l2_bytes=1024 * KIB,
@@ -274,6 +272,7 @@ PRESETS = {
         array_depth=4,
         array_columns=4,
         numerics="v100",
+        bf16=False,
         shared_bytes=8 * KIB,
         accumulator_bytes=8 * KIB,
         loads_in_flight=4,

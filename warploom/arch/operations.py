@@ -201,8 +201,18 @@ class MmaFormat(Enum):
     """What a tensor command multiplies."""
 
     FP16 = 0  # Into FP32.
-    INT8 = 1  # Into INT32.
+    INT8 = 1  # Into INT32. Each operand is signed or unsigned by itself.
     BF16 = 2  # Into FP32, with Config.bf16.
+    TF32 = 3  # The same. It is stored as FP32, whose lowest 13 bits do not count.
+
+
+#: The bytes that one element of each format takes in memory.
+ELEMENT_BYTES = {MmaFormat.FP16: 2, MmaFormat.INT8: 1, MmaFormat.BF16: 2, MmaFormat.TF32: 4}
+
+
+def array_formats(bf16: bool) -> list[MmaFormat]:
+    """The formats of an array with or without ``Config.bf16``, which brings FP32's range."""
+    return list(MmaFormat) if bf16 else [MmaFormat.FP16, MmaFormat.INT8]
 
 
 Operation = IntOp | FmaOp | ConvertOp | SpecialOp | DivideOp | IndexOp | MemoryOp | ControlOp

@@ -32,7 +32,8 @@ __device__ __forceinline__ void produce(const Job& job) {
 }
 
 __device__ __forceinline__ void multiply(const Step& step, Shape size, wl::Tile<Sum> sums, bool accumulate) {
-    wl::mma(sums, stored<TRANSPOSE_A>(step.a()), stored<TRANSPOSE_B>(step.b()), size.m, size.n, size.k, accumulate);
+    wl::mma(sums, stored<TRANSPOSE_A>(step.a()), stored<TRANSPOSE_B, InB>(step.b()), size.m, size.n, size.k,
+            accumulate);
 }
 
 #if EPILOGUE
@@ -90,7 +91,7 @@ __device__ __forceinline__ void consume(const Job& job) {
 #endif
 
 // The grid is regions across x regions down x matrices.
-extern "C" __global__ void gemm(const In* a, const In* b, const Addend* c, Out* d, const float* row_scale,
+extern "C" __global__ void gemm(const In* a, const InB* b, const Addend* c, Out* d, const float* row_scale,
                                 const float* column_scale, const Bias* bias, Plan plan) {
     __shared__ __align__(16) char room[JOB_BYTES];
     static_assert(sizeof(Job) <= JOB_BYTES);
@@ -98,7 +99,7 @@ extern "C" __global__ void gemm(const In* a, const In* b, const Addend* c, Out* 
     if (threadIdx.x == 0) {
         const int top = blockIdx.y * plan.region_m, left = blockIdx.x * plan.region_n;
         job.a = part<TRANSPOSE_A>(a, plan.a, plan, top, 0);
-        job.b = part<TRANSPOSE_B>(b, plan.b, plan, 0, left);
+        job.b = part<TRANSPOSE_B>((const In*)b, plan.b, plan, 0, left);
         if (ADDEND) job.c = part<false>(c, plan.c, plan, top, left);
         job.d = part<TRANSPOSE_D>(d, plan.d, plan, top, left);
         job.size = {min(plan.region_m, plan.whole.m - top), min(plan.region_n, plan.whole.n - left), plan.whole.k};

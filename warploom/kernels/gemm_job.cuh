@@ -6,6 +6,7 @@
 #include "activations.cuh"
 
 using In = IN_TYPE;
+using InB = B_TYPE;  // Of the same size. Only the array needs to know if bytes differ in sign.
 using Sum = SUM_TYPE;
 using Addend = ADDEND_TYPE;
 using Bias = BIAS_TYPE;
@@ -73,8 +74,9 @@ __device__ __forceinline__ void fetch(wl::Tile<In> to, wl::Tile<const In> matrix
     else wl::copy_in(to, matrix.from(row, column), rows, columns, hint);
 }
 
-template <bool transposed>
-__device__ __forceinline__ auto stored(wl::Tile<In> tile) {
+template <bool transposed, typename As = In>
+__device__ __forceinline__ auto stored(wl::Tile<In> copied) {
+    const wl::Tile tile((As*)copied.data, copied.pitch);
     if constexpr (transposed) return wl::transposed(tile);
     else return tile;
 }

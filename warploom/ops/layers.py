@@ -55,8 +55,8 @@ def _team_warps(device: Device, columns: int) -> int:
 def elementwise(
     device: Device, name: str, d: View, a: View, b: View | None = None, factor: float = 1.0
 ) -> list[Launch]:
-    """``d = name(a, b)``: add, multiply, scale by ``factor``, copy, or an activation."""
-    operation = name if name in ("add", "multiply", "scale") else "activate"
+    """``d = name(a, b)``: add, multiply, scale by ``factor``, copy, tf32, or an activation."""
+    operation = name if name in ("add", "multiply", "scale", "tf32") else "activate"
     activation = "none" if name in (operation, "copy") else name
     views = [d, a, b or a]
     types = {f"{x}_TYPE": _c_type(view) for x, view in zip("DAB", views, strict=True)}

@@ -21,6 +21,7 @@ C_TYPES = {
     np.dtype(bfloat16): "__nv_bfloat16",
     np.dtype(np.int32): "int",
     np.dtype(np.int8): "signed char",
+    np.dtype(np.uint8): "unsigned char",
 }
 
 

@@ -1,7 +1,8 @@
 """Triton's half of the compilation: from Python to Triton IR, which holds for any of our GPUs."""
 
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, wraps
+from inspect import signature
 from types import ModuleType
 from typing import Any
 
@@ -42,7 +43,8 @@ class Options:
     supported_fp8_dtypes: tuple[str, ...] = ()
     deprecated_fp8_dot_operand_dtypes: tuple[str, ...] = ()
     default_dot_input_precision: str = "ieee"
-    allowed_dot_input_precisions: tuple[str, ...] = ("ieee", "tf32", "tf32x3", "bf16x3", "bf16x6")
+    # Listing "tf32" would make it the default: see take_tf32_on_request.
+    allowed_dot_input_precisions: tuple[str, ...] = ("ieee", "tf32x3", "bf16x3", "bf16x6")
     max_num_imprecise_acc_default: int = 0
 
     def __post_init__(self) -> None:
@@ -113,6 +115,32 @@ def take_short_addresses() -> None:
         return cast(self, value, to, *rest, **more)
 
     TritonSemantic.cast = widening  # pyright: ignore[reportAttributeAccessIssue]
+
+
+@cache
+def take_tf32_on_request() -> None:
+    """Let ``tl.dot`` ask for TF32, by ``input_precision`` or ``allow_tf32``.
+
+    A back end can only tell Triton that TF32 is the default, or that it is an error.
+    """
+    import triton.language as tl
+    from triton import knobs
+    from triton.language.semantic import TritonSemantic
+
+    dot, named = tl.dot, TritonSemantic._str_to_dot_input_precision
+
+    def precision(self: Any, name: str) -> Any:  # noqa: ANN401
+        return ir.INPUT_PRECISION.TF32 if name.lower() == "tf32" else named(self, name)
+
+    @wraps(dot)
+    def asking(*args: Any, **keywords: Any) -> Any:  # noqa: ANN401
+        given = signature(dot).bind(*args, **keywords).arguments
+        if given.get("allow_tf32") and given.get("input_precision") is None:
+            given |= {"allow_tf32": None, "input_precision": knobs.language.fp32_default or "tf32"}
+        return dot(**given)
+
+    tl.dot = asking
+    TritonSemantic._str_to_dot_input_precision = precision  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def _optimise(module: Any, metadata: dict[str, Any]) -> Any:  # noqa: ANN401

@@ -10,7 +10,7 @@ from triton.backends.driver import DriverBase
 
 from warploom.arch.config import CLOCK_HZ, WARP_SIZE
 from warploom.arch.errors import Error
-from warploom.triton.compiler import TARGET, take_short_addresses
+from warploom.triton.compiler import TARGET, take_short_addresses, take_tf32_on_request
 
 _VERSION = "3.9"  # Triton's IR is no public interface, so another would be read wrongly.
 _REGISTERS = 64  # Of each thread, which has them all whatever it uses.
@@ -49,6 +49,7 @@ class Driver(DriverBase):
         # Triton's cache does not tell files apart, and would give a copy the lines of the original.
         knobs.compilation.always_compile = True
         take_short_addresses()
+        take_tf32_on_request()
 
     @classmethod
     def is_active(cls) -> bool:  # pyright: ignore[reportIncompatibleMethodOverride]

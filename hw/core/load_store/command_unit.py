@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch import address_map as at
 from warploom.arch.commands import COPY, COPY_LIMIT, MMA
-from warploom.arch.operations import MemoryOp, MmaFormat
+from warploom.arch.operations import ELEMENT_BYTES, MemoryOp, MmaFormat, array_formats
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.address_decoder import MemoryMap, in_window
 from warploom.hw.interfaces.commands import CopyCommand, MmaCommand
@@ -61,7 +61,7 @@ class CommandUnit(wiring.Component):
 
     def __init__(self, lanes: int, sizes: MemoryMap, bf16: bool = False, delay: int = 0) -> None:
         self.lanes, self.sizes, self.delay = lanes, sizes, delay
-        self.formats = [each for each in MmaFormat if bf16 or each is not MmaFormat.BF16]
+        self.formats = array_formats(bf16)
         super().__init__(
             {
                 "beats": In(stream.Signature(operands(lanes, MAX_SOURCES))),
@@ -136,12 +136,17 @@ class CommandUnit(wiring.Component):
         def operand(name: str, rows: Value, columns: Value) -> Tile:
             flipped = given[f"transpose_{name}"]
             rows, columns = Mux(flipped, columns, rows), Mux(flipped, rows, columns)
-            row_bytes = Mux(given.format == MmaFormat.INT8, columns, 2 * columns)
+            row_bytes = Signal(len(columns) + 2, name=f"{name}_row_bytes")
+            for format in self.formats:
+                with m.If(given.format == format.value):
+                    m.d.comb += row_bytes.eq(ELEMENT_BYTES[format] * columns)
             return Tile(given[name], given[f"{name}_pitch"], rows, row_bytes, *self._window(False))
 
         tiles = {"a": operand("a", given.m, given.k), "b": operand("b", given.k, given.n)}
         tiles["d"] = Tile(given.d, given.d_pitch, given.m, 4 * given.n, *self._window(True))
-        checks = [(~given.format.matches(*self.formats), Fault.ILLEGAL_INSTRUCTION, Value.cast(0))]
+        unsigned_float = (given.unsigned_a | given.unsigned_b) & (given.format != MmaFormat.INT8)
+        illegal = ~given.format.matches(*self.formats) | unsigned_float
+        checks = [(illegal, Fault.ILLEGAL_INSTRUCTION, Value.cast(0))]
         checks += [(tile.misaligned, Fault.MISALIGNED, tile.address) for tile in tiles.values()]
         checks += [
             (tile.outside(m, self.delay), Fault.OUTSIDE_MEMORY, tile.address)
@@ -155,6 +160,7 @@ class CommandUnit(wiring.Component):
             m.d.comb += command[name].eq(self._word(tile.address, name == "d"))
             m.d.comb += command[f"{name}_pitch"].eq(tile.pitch[2:])
         copied = ["m", "n", "k", "format", "accumulate", "transpose_a", "transpose_b"]
+        copied += ["unsigned_a", "unsigned_b"]
         m.d.comb += [command[name].eq(given[name]) for name in copied]
 
     def _copy(self, m: Module, given: data.View, empty: Signal) -> None:

@@ -86,7 +86,8 @@ async def bad_tiles_fault(dut):
         ({"a": ACCUMULATOR_BASE}, outside),
         ({"b_pitch": 30}, misaligned),
         ({"format": MmaFormat.BF16.value}, Fault.ILLEGAL_INSTRUCTION),
-        ({"format": 3}, Fault.ILLEGAL_INSTRUCTION),
+        ({"format": MmaFormat.TF32.value}, Fault.ILLEGAL_INSTRUCTION),
+        ({"format": MmaFormat.FP16.value, "unsigned_b": 1}, Fault.ILLEGAL_INSTRUCTION),
     ]:
         assert await run(dut, MemoryOp.MMA, MMA, [PRODUCT | change]) == [kind]
     for change, kind in [

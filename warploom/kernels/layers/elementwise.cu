@@ -17,6 +17,10 @@ namespace operation {
 __device__ float add(float a, float b, float) { return a + b; }
 __device__ float multiply(float a, float b, float) { return a * b; }
 __device__ float scale(float a, float, float factor) { return a * factor; }
+// To nearest, with ties away from zero, as PTX's cvt.rna.tf32.f32.
+__device__ float tf32(float a, float, float) {
+    return __uint_as_float(a == a ? (__float_as_uint(a) + 0x1000) & ~0x1FFFu : 0x7FC00000);
+}
 __device__ float activate(float a, float, float) { return activation::ACTIVATION(a); }
 }  // namespace operation
 

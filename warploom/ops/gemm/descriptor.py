@@ -13,7 +13,9 @@ from warploom.ops.library import ACTIVATIONS, device_of
 from warploom.runtime import Array
 
 FLOATS = [np.dtype(each) for each in (np.float32, np.float16, bfloat16)]
-INPUTS = [*FLOATS[1:], np.dtype(np.int8)]
+BYTES = [np.dtype(np.int8), np.dtype(np.uint8)]
+INPUTS = [*FLOATS[1:], *BYTES]
+TF32 = "tf32"  # An input that is no dtype: it is stored as float32.
 _OUTPUTS = [*FLOATS, np.dtype(np.int32), np.dtype(np.int8)]
 
 
@@ -22,8 +24,8 @@ class Descriptor:
     """``activation(alpha * row_scale * column_scale * (a @ b) + bias + beta * c)``, and its types.
 
     Attributes:
-        inputs: What the array multiplies: float16, bfloat16 or int8; by default the type of ``a``.
-            Operands of another float type are rounded to it on the GPU.
+        inputs: What the array multiplies: float16, bfloat16, ``"tf32"``, int8 or uint8; by default
+            the type of ``a``. Operands of another float type are rounded to it on the GPU.
         output: float32, float16, bfloat16, int32 or int8, which saturates; by default the sums'.
         transpose_a: ``a`` is given as ``(..., k, m)``.
         transpose_b: ``b`` is given as ``(..., n, k)``.
@@ -57,9 +59,10 @@ class Descriptor:
     activation: str | None = None
 
     def __post_init__(self) -> None:
-        for name, allowed in [("inputs", INPUTS), ("output", _OUTPUTS)]:
-            if (value := getattr(self, name)) is not None:
-                require_one_of(name, value, allowed)
+        if self.inputs is not None and not is_tf32(self.inputs):
+            require_one_of("inputs", self.inputs, INPUTS, TF32)
+        if self.output is not None:
+            require_one_of("output", self.output, _OUTPUTS)
         for name in ("alpha", "beta"):
             value = getattr(self, name)
             is_number = isinstance(value, int | float | np.integer | np.floating)
@@ -70,14 +73,19 @@ class Descriptor:
             raise InputError(f"matmul: activation must be one of {known}, got {self.activation!r}")
 
 
-def require_one_of(name: str, dtype: DTypeLike, allowed: list[np.dtype]) -> None:
-    """Refuse any other dtype."""
+def is_tf32(inputs: DTypeLike | None) -> bool:
+    """Whether a descriptor's ``inputs`` ask for TF32."""
+    return isinstance(inputs, str) and inputs == TF32
+
+
+def require_one_of(name: str, dtype: DTypeLike, allowed: list[np.dtype], *others: str) -> None:
+    """Refuse any other dtype. The message also names the ``others`` that the caller takes."""
     try:
         found = np.dtype(dtype)
     except (TypeError, ValueError):
         found = None
     if found is None or found not in allowed:
-        *most, last = map(str, allowed)
+        *most, last = *map(str, allowed), *others
         known = f"{', '.join(most)} or {last}" if most else last
         raise InputError(f"matmul: {name} must be {known}, got {dtype if found is None else found}")
 

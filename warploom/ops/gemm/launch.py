@@ -43,6 +43,7 @@ def _defines(product: Product, problem: Problem, stages: int) -> dict[str, objec
 
     return {
         "IN_TYPE": c_type(product.a),
+        "B_TYPE": c_type(product.b),
         "SUM_TYPE": C_TYPES[product.sums],
         "ADDEND_TYPE": c_type(product.c),
         "BIAS_TYPE": c_type(product.bias),

@@ -6,10 +6,12 @@ from ml_dtypes import bfloat16
 from warploom.arch.errors import InputError
 from warploom.ops import layers
 from warploom.ops.gemm.descriptor import (
+    BYTES,
     FLOATS,
     INPUTS,
     Descriptor,
     batched,
+    is_tf32,
     matrices,
     require_one_of,
     result_shape,
@@ -32,9 +34,11 @@ def matmul(
     schedule: Schedule | str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """``c + a @ b``: FP16 or BF16 matrices into FP32, or INT8 into INT32, batched as in NumPy.
+    """``c + a @ b``: FP16 or BF16 matrices into FP32, or bytes into INT32, batched as in NumPy.
 
-    The sums start from ``c`` and run in order of k, rounded as ``Config.numerics`` says.
+    Each matrix of bytes is int8 or uint8 by itself. FP32 matrices need a descriptor that says what
+    to round them to, such as TF32. The sums start from ``c`` and run in order of k, rounded as
+    ``Config.numerics`` says.
 
     Args:
         a: ``(..., m, k)``.
@@ -53,37 +57,45 @@ def matmul(
     if out is a or out is b:
         raise InputError("matmul: out cannot be a or b, which are read while it is written")
 
-    inputs = _inputs(a, b, what)
-    left, right = (x if x.dtype == inputs else device.empty(x.shape, inputs) for x in (a, b))
+    inputs, tf32 = _inputs(a, b, what), is_tf32(what.inputs)
+    left, right = (
+        device.empty(x.shape, inputs) if tf32 or x.dtype not in (inputs, *BYTES) else x
+        for x in (a, b)
+    )
     product, out = _product(left, right, c, out, what)
     if schedule == "tuned":
         from warploom.ops.gemm.tuner import Tuner  # It brings the simulator with it.
 
         schedule = Tuner(device.config).best(product)
     assert not isinstance(schedule, str)
+    rounding = "tf32" if tf32 else "copy"
     roundings = [
         launch
         for given, rounded in [(a, left), (b, right)]
         if given is not rounded
-        for launch in layers.elementwise(device, "copy", View.of(rounded), View.of(given))
+        for launch in layers.elementwise(device, rounding, View.of(rounded), View.of(given))
     ]
     run(*roundings, *gemm(device, product, schedule))
     return out
 
 
 def _inputs(a: Array, b: Array, what: Descriptor) -> np.dtype:
+    """The dtype in which the array is given ``a``."""
     if what.inputs is None and a.dtype == np.float32:
         raise InputError(
             "matmul: a must be float16, bfloat16 or int8, got float32; a Descriptor with"
-            " inputs='float16' has it rounded"
+            " inputs='tf32' or inputs='float16' has it rounded"
         )
-    inputs = a.dtype if what.inputs is None else np.dtype(what.inputs)
-    require_one_of("a", inputs, INPUTS)
-    for name, x in [("a", a), ("b", b)]:
-        can_round = what.inputs is not None and inputs != np.int8
-        require_one_of(name, x.dtype, FLOATS if can_round else [inputs])
-    if inputs == bfloat16 and not a.device.config.bf16:
-        raise InputError("matmul: bfloat16 needs an array that has it: set bf16 in the config")
+    if what.inputs is None:
+        require_one_of("a", inputs := a.dtype, INPUTS)
+    else:
+        inputs = np.dtype(np.float32 if is_tf32(what.inputs) else what.inputs)
+    as_given = what.inputs is None or inputs in BYTES
+    require_one_of("a", a.dtype, [inputs] if as_given else FLOATS)
+    require_one_of("b", b.dtype, BYTES if inputs in BYTES else [inputs] if as_given else FLOATS)
+    if inputs in (bfloat16, np.float32) and not a.device.config.bf16:
+        name = what.inputs if is_tf32(what.inputs) else inputs
+        raise InputError(f"matmul: {name} needs an array that has it: set bf16 in the config")
     return inputs
 
 
@@ -93,7 +105,7 @@ def _product(
     left = matrices("a", a, what.layout_a, what.transpose_a)
     right = matrices("b", b, what.layout_b, what.transpose_b)
     *batch, m, n = shape = result_shape(left, right)
-    sums = np.dtype(np.int32 if a.dtype == np.int8 else np.float32)
+    sums = np.dtype(np.int32 if a.dtype in BYTES else np.float32)
     output = np.dtype(what.output) if what.output else sums if out is None else out.dtype
     require_one_of("the result", output, [*FLOATS, *{sums} - {*FLOATS}, np.dtype(np.int8)])
     if out is None and what.layout_d:

@@ -28,7 +28,7 @@ class Product:
     @property
     def sums(self) -> np.dtype:
         """The type in the accumulators."""
-        return np.dtype(np.int32 if self.a.dtype == np.int8 else np.float32)
+        return np.dtype(np.int32 if self.a.dtype.kind in "iu" else np.float32)
 
     @property
     def has_epilogue(self) -> bool:

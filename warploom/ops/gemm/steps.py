@@ -59,6 +59,7 @@ def count(config: Config, problem: Problem, tilings: Sequence[Tiling]) -> Work:
     needed = [needs(config, problem, tiling) for tiling in tilings]
     m, n = np.array(needed).T[:2]
     k, element, depth = problem.k, problem.element, config.array_depth
+    slots = parts(element, 2)  # Of the array's depth, for one element: TF32 takes two.
     down, across = parts(problem.m, m), parts(problem.n, n)
     blocks = parts(problem.batch * down * across, config.cores)
     cores = np.minimum(config.cores, problem.batch * down * across)
@@ -66,7 +67,7 @@ def count(config: Config, problem: Problem, tilings: Sequence[Tiling]) -> Work:
 
     def array_cycles(rows: np.ndarray, columns: np.ndarray, length: np.ndarray | int) -> np.ndarray:
         passes = parts(columns, config.array_columns) * np.maximum(rows, depth)
-        return parts(length, depth) * np.maximum(passes, latency) * (rows * columns > 0)
+        return parts(length * slots, depth) * np.maximum(passes, latency) * (rows * columns > 0)
 
     walk, (top, left, start) = [], np.zeros((3, len(tilings)), int)
     for _ in range(MOST_STEPS):

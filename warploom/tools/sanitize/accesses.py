@@ -10,7 +10,7 @@ import numpy as np
 from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, WINDOW_SHIFT
 from warploom.arch.commands import COPY, MMA
 from warploom.arch.config import WARP_SIZE
-from warploom.arch.operations import Engine, MemoryOp, MmaFormat
+from warploom.arch.operations import ELEMENT_BYTES, Engine, MemoryOp, MmaFormat
 from warploom.refmodels.emulator.grid import Grid
 from warploom.tools.sanitize.allocations import Allocations
 from warploom.tools.sanitize.findings import Reporter, in_bytes
@@ -210,7 +210,7 @@ def _tiles(op: MemoryOp, record: int) -> list[tuple[int, int, int, int, bool]]:
             for side in (source, target)
         ]
     f = MMA.unpack(record)
-    tiles, element = [], 1 if f["format"] == MmaFormat.INT8.value else 2
+    tiles, element = [], ELEMENT_BYTES[MmaFormat(f["format"])]
     for name, shape in [("a", (f["m"], f["k"])), ("b", (f["k"], f["n"]))]:
         rows, columns = shape[::-1] if f[f"transpose_{name}"] else shape
         tiles.append((f[name], f[f"{name}_pitch"], rows, columns * element, False))

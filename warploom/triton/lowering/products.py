@@ -10,11 +10,12 @@ from warploom.triton.lowering.ir import Block, Op, Place, Value, append, bytes_o
 from warploom.triton.lowering.rectangles import tile_axes
 
 _ROW_BYTES = 4  # The array takes rows at multiples of this.
+_TF32 = 0  # The value of a dot's ``inputPrecision`` that asks for it.
 
 
 def prepare_dots(body: Block, config: Config, *, copy_engine: bool) -> None:
     """With ``copy_engine``, operands that are rectangles of global memory become tiles."""
-    formats = {"f16", "i8"} | ({"bf16"} if config.bf16 else set())
+    formats = {"f16", "i8"} | ({"bf16", "tf32"} if config.bf16 else set())
     homes = {value: block for block in body.blocks() for value in block.args}
     staged: dict[tuple[Value, str], Value] = {}
 
@@ -50,7 +51,8 @@ def prepare_dots(body: Block, config: Config, *, copy_engine: bool) -> None:
     for dot in [op for op in body.walk() if op.name == "dot"]:
         a, b = dot.operands[:2]
         sides = (*a.shape[-2:], b.shape[-1])
-        on_array = a.element in formats and min(sides) * bytes_of(a.element) >= _ROW_BYTES
+        format = "tf32" if a.element == "f32" and dot.attrs["tf32"] else a.element
+        on_array = format in formats and min(sides) * bytes_of(a.element) >= _ROW_BYTES
         dot.attrs |= {"on_array": on_array, "sides": sides}
         element = a.element if on_array else dot.results[0].element
         (a, a_turned), (b, b_turned) = operand(a, dot, element), operand(b, dot, element)
@@ -72,5 +74,6 @@ def _sum_in_place(op: Op, ops: list[Op]) -> list[Value] | None:
     if not (start and start.attrs["value"] in (0, "0.000000e+00")):
         wide = c if element == c.element else _widened(ops, c, element, op.place)
         addend = [append(ops, "keep", [wide], op.place)]
-    sums = append(ops, "dot", [a, b, *addend], op.place, element, c.shape)
+    tf32 = op.attrs.get("inputPrecision") == _TF32
+    sums = append(ops, "dot", [a, b, *addend], op.place, element, c.shape, tf32=tf32)
     return [sums if element == c.element else append(ops, "truncf", [sums], op.place, c.element)]

@@ -71,6 +71,13 @@ namespace detail {
 template <typename T> constexpr bool is_transposed = false;
 template <typename T> constexpr bool is_transposed<Transposed<T>> = true;
 
+template <typename Element, typename Sum> constexpr int format = -1;
+template <> inline constexpr int format<half, float> = __WL_FORMAT_FP16;
+template <> inline constexpr int format<__nv_bfloat16, float> = __WL_FORMAT_BF16;
+template <> inline constexpr int format<float, float> = __WL_FORMAT_TF32;
+template <> inline constexpr int format<signed char, int> = __WL_FORMAT_INT8;
+template <> inline constexpr int format<unsigned char, int> = __WL_FORMAT_INT8;
+
 template <typename T> __WL_DEVICE unsigned address(Tile<T> tile) { return (uintptr_t)tile.data; }
 template <typename T> __WL_DEVICE unsigned pitch(Tile<T> tile) { return tile.pitch * sizeof(T); }
 
@@ -89,17 +96,16 @@ __WL_DEVICE unsigned pitch(Tile<T> local, Cache hint) {
 }  // namespace detail
 
 // d = a @ b, or d + a @ b with `accumulate`: a is m x k and b is k x n, both in shared memory, and
-// d is in the accumulators. half goes into float, and signed char into int; with Config.bf16,
-// __nv_bfloat16 goes into float too. m and n are below 1024, k is below 4096, and pitches are below
-// 64 KiB.
+// d is in the accumulators. half goes into float, and signed or unsigned char, in any pairing, into
+// int. With Config.bf16, __nv_bfloat16 goes into float, and so does float as TF32: the array
+// ignores its lowest 13 bits. m and n are below 1024, k is below 4096, and pitches are below 64 KiB.
 template <typename D, typename A, typename B>
 __WL_DEVICE void mma(Tile<D> d, A a, B b, int m, int n, int k, bool accumulate) {
     using Element = __remove_cvref(decltype(*a.data));
-    static_assert(__is_same(Element, __remove_cvref(decltype(*b.data))), "a and b differ in type");
-    constexpr bool fp16 = __is_same(Element, half) && __is_same(D, float);
-    constexpr bool int8 = __is_same(Element, signed char) && __is_same(D, int);
-    constexpr bool bf16 = __is_same(Element, __nv_bfloat16) && __is_same(D, float);
-    static_assert(fp16 || bf16 || int8, "mma multiplies half or __nv_bfloat16 into float, or signed char into int");
+    using Other = __remove_cvref(decltype(*b.data));
+    constexpr int format = detail::format<Element, D>;
+    static_assert(format >= 0, "mma multiplies half, __nv_bfloat16 or float into float, or signed or unsigned char into int");
+    static_assert(format == detail::format<Other, D>, "a and b differ in type");
     unsigned words[6] = {};
     detail::put(words, __WL_MMA_A, detail::address(a));
     detail::put(words, __WL_MMA_B, detail::address(b));
@@ -110,7 +116,9 @@ __WL_DEVICE void mma(Tile<D> d, A a, B b, int m, int n, int k, bool accumulate) 
     detail::put(words, __WL_MMA_ACCUMULATE, accumulate);
     detail::put(words, __WL_MMA_TRANSPOSE_A, detail::is_transposed<A>);
     detail::put(words, __WL_MMA_TRANSPOSE_B, detail::is_transposed<B>);
-    detail::put(words, __WL_MMA_FORMAT, fp16 ? __WL_FORMAT_FP16 : bf16 ? __WL_FORMAT_BF16 : __WL_FORMAT_INT8);
+    detail::put(words, __WL_MMA_FORMAT, format);
+    detail::put(words, __WL_MMA_UNSIGNED_A, __is_same(Element, unsigned char));
+    detail::put(words, __WL_MMA_UNSIGNED_B, __is_same(Other, unsigned char));
     detail::put(words, __WL_MMA_M, m);
     detail::put(words, __WL_MMA_N, n);
     detail::put(words, __WL_MMA_K, k);
