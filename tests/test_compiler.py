@@ -8,7 +8,7 @@ import pytest
 
 import warploom as wl
 from warploom.arch import isa
-from warploom.compiler import Binary, compile_cuda, pipeline, toolchain
+from warploom.compiler import Binary, compile_cuda, front_end, intrinsics, toolchain
 
 PROGRAM = """
 #include <algorithm>
@@ -62,10 +62,8 @@ OUTER = np.dtype([("first", "i2"), ("inner", INNER, 2), ("out", "u8"), ("scale",
 def instructions(binary, name):
     """The offset, the table's row and the word of each instruction of a kernel."""
     (kernel,) = (kernel for kernel in binary.kernels if kernel.name == name)
-    words, offset = np.frombuffer(binary.image(0), np.uint32, binary.size // 4), kernel.entry
-    while binary.function_at(offset) == binary.function_at(kernel.entry):
-        yield offset, isa.decode(int(words[offset // 4])), int(words[offset // 4])
-        offset += 4
+    for offset in binary.function_offsets(binary.function_at(kernel.entry)):
+        yield offset, isa.decode(binary.word_at(offset)), binary.word_at(offset)
 
 
 def test_metadata_of_a_whole_program():
@@ -130,6 +128,7 @@ __global__ void tile(const float4* a, const float4* b, float4* c, int n) {
     }
     for (int i = 0; i < 4; ++i) c[i] = make_float4(sums[i][0], sums[i][1], sums[i][2], sums[i][3]);
 }
+__global__ void copy(const int4* a, int4* b) { b[threadIdx.x] = a[threadIdx.x]; }
 __global__ void unaligned(const float* a, float* b) { b[0] = a[0] + a[1] + a[2] + a[3]; }
 """
 
@@ -161,8 +160,9 @@ def test_float4_moves_in_quads_and_stays_in_its_registers():
     ((end, start),) = backward_jumps(binary, "tile")
     names = {offset: row.name for offset, row, _ in instructions(binary, "tile")}
     loop = [name for offset, name in names.items() if start <= offset <= end and name[0] == "f"]
-    assert loop == ["flq"] * 2 + ["fmadd.s"] * 16
+    assert sorted(loop) == ["flq"] * 4 + ["fmadd.s"] * 32  # It is unrolled once.
     assert list(names.values()).count("fsq") == 4
+    assert [row.size for _, row, _ in instructions(binary, "copy") if row.size > 4] == [16, 16]
     assert "flq" not in [row.name for _, row, _ in instructions(binary, "unaligned")]
 
 
@@ -171,8 +171,9 @@ def test_float4_moves_in_quads_and_stays_in_its_registers():
     [
         ("x[0] = missing;", "use of undeclared identifier 'missing'"),
         ("x[0] = elsewhere(2);", "undefined reference to elsewhere(int)"),
-        ('asm("add.s32 %0, 1, 2;" : "=r"(x[0]));', "inline PTX is not supported: add.s32"),
-        ("__atomic_fetch_add((char*)x, 1, 0);", "atomic operation on a i8 is not supported"),
+        ('asm("vadd4.u32 %0, 1, 2;" : "=r"(x[0]));', "vadd4.u32"),
+        ('asm("add.s32 %0, 1 2;" : "=r"(x[0]));', "expected"),
+        ('asm("bar.sync 1, 64;");', "a barrier for only some threads of a block"),
     ],
 )
 def test_errors_name_the_file_the_line_and_the_cause(tmp_path, statement, message):
@@ -208,7 +209,7 @@ def test_the_cache_follows_included_files_and_defines(tmp_path, monkeypatch):
         '#include "n.h"\n__global__ void k() { __shared__ volatile int s[N * M]; s[0] = 0; }'
     )
     parsed = []
-    monkeypatch.setattr(pipeline, "parse", lambda *a, f=pipeline.parse: parsed.append(1) or f(*a))
+    monkeypatch.setattr(front_end, "parse", lambda *a, f=front_end.parse: parsed.append(1) or f(*a))
 
     def shared_bytes(n, m):
         (folder / "n.h").write_text(f"#define N {n}")
@@ -224,14 +225,14 @@ def test_the_cache_follows_included_files_and_defines(tmp_path, monkeypatch):
 def test_other_files_are_refused_as_binaries():
     elf = compile_cuda(SHAPES).elf
     with pytest.raises(wl.InputError, match="has format version 7"):
-        Binary(elf.replace(b'"version": 1', b'"version": 7'))
+        Binary(elf.replace(b'"version": 2', b'"version": 7'))
     with pytest.raises(wl.InputError, match="not a warploom binary"):
         Binary(b"#!/bin/sh\n" * 20)
 
 
 def test_the_headers_also_parse_for_the_host(tmp_path):
     (tmp_path / "warploom").mkdir()
-    (tmp_path / "warploom" / "intrinsics.h").write_text(pipeline.intrinsics.header())
+    (tmp_path / "warploom" / "intrinsics.h").write_text(intrinsics.header())
     flags = [
         *toolchain.cuda_flags(),
         f"-isystem{tmp_path}",

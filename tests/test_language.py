@@ -153,14 +153,21 @@ def test_the_compile_command(warploom):
         "#pragma unroll\nfor (int n = 0; n < 80; ++n) x[n] = v[79 - n];\n}\n"
     )
     config = wl.Config.load("tiny")
-    options = f"k.cu -DN={config.shared_bytes // 4} --config tiny --block 32"
+    options = f"k.cu -DN={config.shared_bytes // 4} --config tiny --block 64"
     status, out, _ = warploom(f"compile {options}")
     light, heavy = (line.split() for line in out.splitlines() if re.match(" *(light|heavy)", line))
     assert status == 0
-    assert light[3:7] == ["0", "0", str(config.shared_bytes), "1"]
+    assert light[2:6] == ["0", "0", str(config.shared_bytes), "1"]
     assert light[-2:] == ["shared", "memory"]
-    assert int(light[1]) < 10 < 25 < int(heavy[1])
-    assert 0 < 4 * int(heavy[3]) <= int(heavy[4])
+    assert int(light[1]) <= 16 < 80 < int(heavy[1])
+    assert heavy[2:4] == ["0", "0"]
+    assert heavy[-1] == "registers"
+    out = warploom(f"compile {options} --kernel heavy --maxrregcount 32")[1]
+    (heavy,) = (line.split() for line in out.splitlines() if re.match(" *heavy", line))
+    assert heavy[1] == "32"
+    assert 0 < 4 * int(heavy[2]) <= int(heavy[3])
+    out = warploom(f"compile {options} --kernel light --ptx")[1]
+    assert re.search(r"k\.cu:3 +s\[threadIdx.*?mul\.f32", out, re.S)
     out = warploom(f"compile {options} --kernel light --ir --assembly")[1]
     assert re.search(
         r"k\.cu:3 +s\[threadIdx[^|]*?fmul .*k\.cu:3 +s\[threadIdx.*?fmul\.s", out, re.S

@@ -9,10 +9,9 @@ import pytest
 from warploom.arch.config import PRESETS
 from warploom.arch.isa import INSTRUCTIONS, Immediate
 from warploom.arch.operations import Unit
-from warploom.compiler.intrinsics import template
 from warploom.sim.lockstep import LockStep
 from warploom.tb.random.cases import Case
-from warploom.tb.random.kernels import KernelWriter
+from warploom.tb.random.kernels import KernelWriter, registers_for
 
 UNITS = (Unit.INT, Unit.FMA, Unit.CONVERT, Unit.SPECIAL, Unit.DIVIDE)
 ARITHMETIC = [row for row in INSTRUCTIONS if row.unit in UNITS]
@@ -46,16 +45,13 @@ class Writer:
     def instruction(self):
         row = self.unused.pop() if self.unused else self.random.choice(ARITHMETIC)
         registers = [*row.results, *row.sources]
-        if row.doc:
-            text = template(row.name, **{r.field: f"%{n}" for n, r in enumerate(registers)})
-        else:
-            operands = [f"%{n}" for n in range(len(registers))]
-            limits = {Immediate.I: (-2048, 2048), Immediate.SHIFT: (0, 32), Immediate.U: (0, 2**20)}
-            if row.immediate in limits:
-                operands.append(str(self.random.randrange(*limits[row.immediate])))
-            if row.has_rounding:
-                operands.append(self.random.choice(["rne", "rtz", "rdn", "rup", "rmm", "dyn"]))
-            text = f"{row.name} {', '.join(operands)}"
+        operands = [f"%{n}" for n in range(len(registers))]
+        limits = {Immediate.I: (-2048, 2048), Immediate.SHIFT: (0, 32), Immediate.U: (0, 2**20)}
+        if row.immediate in limits:
+            operands.append(str(self.random.randrange(*limits[row.immediate])))
+        if row.has_rounding:
+            operands.append(self.random.choice(["rne", "rtz", "rdn", "rup", "rmm", "dyn"]))
+        text = f"{row.name} {', '.join(operands)}"
         bound = [f'{"f" if r.is_float else "r"}"({self.variable(r.is_float)})' for r in registers]
         inputs = ", ".join(f'"{operand}' for operand in bound[1:])
         # Results drift towards 0 and NaN, unless fresh bits are stirred in.
@@ -135,6 +131,12 @@ def test_machine_code_from_a_random_start(preset):
             body = KernelWriter(seed, config, math.prod(block)).body(size, 1)
             queues = tuple(queue % config.queues for queue in queues)
             Case(
-                seed=seed, body=body, grid=grid, block=block, queues=queues, max_cycles=60_000
+                seed=seed,
+                body=body,
+                grid=grid,
+                block=block,
+                queues=queues,
+                max_cycles=60_000,
+                registers=registers_for(config, math.prod(block)),
             ).run(port, config)
         assert port.checked > 5000

@@ -1,4 +1,4 @@
-"""Files of format version 1 keep loading and running, and those of a newer one are refused."""
+"""Files of every format version keep loading and running, and those of a newer one are refused."""
 
 import json
 import os
@@ -90,7 +90,7 @@ def test_the_record_is_shown_and_compared(warploom):
 
 def newer(raw):
     assert raw.count(b'"version": 1') == 1
-    return raw.replace(b'"version": 1', b'"version": 2')
+    return raw.replace(b'"version": 1', b'"version": 9')
 
 
 def test_a_newer_version_is_refused(tmp_path):
@@ -105,8 +105,17 @@ def test_a_newer_version_is_refused(tmp_path):
         lambda: tools.replay(tmp_path / "run"),
         lambda: Record.load(tmp_path / "bench.json"),
     ]:
-        with pytest.raises(wl.InputError, match=r"format version 2, .* reads 1: it takes a newer"):
+        with pytest.raises(wl.InputError, match=r"format version 9, .* reads .*: it takes a newer"):
             load()
+
+
+@pytest.mark.parametrize(("threads", "registers"), [(32, 256), (512, 128), (1024, 64)])
+def test_a_binary_of_version_2_runs_in_the_registers_that_fit(emu, threads, registers):
+    kernel = Module(emu, Binary((GOLDEN / "registers.elf").read_bytes())).kernel("reverse")
+    rows = np.arange(130 * threads, dtype=np.int32).reshape(130, threads)
+    kernel(1, threads, (on_device := emu.asarray(rows),))
+    np.testing.assert_array_equal(on_device.get(), rows[::-1])
+    assert kernel.info.fitting(emu.config, threads).registers == registers
 
 
 def test_a_binary_of_the_first_release_still_prints(emu, capsys):

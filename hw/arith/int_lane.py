@@ -14,6 +14,11 @@ def _bytes(word: Value) -> list[Value]:
     return [word[n : n + 8] for n in range(0, 32, 8)]
 
 
+def _picked_byte(pair: Value, digit: Value) -> Value:
+    byte = pair.word_select(digit[:3], 8)
+    return Mux(digit[3], byte[7].replicate(8), byte)
+
+
 class IntLane(Lane):
     """Every `IntOp`. The timing is `Lane`'s."""
 
@@ -24,11 +29,11 @@ class IntLane(Lane):
         m = Module()
         op, a, b, c = self.first_stage(m, "op", "a", "b", "c")
         results = {
-            **self._simple(a, b),
+            **self._simple(a, b, c),
             **self._compare(m, op, a, b),
-            **self._shift(m, op, a, b),
+            **self._shift(m, op, a, b, c),
             **self._count(m, op, a),
-            **self._multiply(m, op, a, b),
+            **self._multiply(m, op, a, b, c),
             **self._dot(m, op, a, b, c),
         }
         require_all(IntOp, results, self)
@@ -40,7 +45,7 @@ class IntLane(Lane):
         m.d.comb += self.result.eq(register(m, "s3_result", chosen, LATENCY - 1))
         return m
 
-    def _simple(self, a: Value, b: Value) -> Results:
+    def _simple(self, a: Value, b: Value, c: Value) -> Results:
         return {
             IntOp.ADD: a + b,
             IntOp.SUB: a - b,
@@ -60,6 +65,8 @@ class IntLane(Lane):
             IntOp.REV8: Cat(reversed(_bytes(a))),
             IntOp.CZERO_EQZ: Mux(b, a, 0),
             IntOp.CZERO_NEZ: Mux(b, 0, a),
+            IntOp.SELECT: Mux(c, a, b),
+            IntOp.PERMUTE: Cat(_picked_byte(Cat(a, b), c[n : n + 4]) for n in range(0, 16, 4)),
         }
 
     def _compare(self, m: Module, op: Value, a: Value, b: Value) -> Results:
@@ -71,15 +78,19 @@ class IntLane(Lane):
             **dict.fromkeys([IntOp.MAX, IntOp.MAXU], Mux(less, b, a)),
         }
 
-    def _shift(self, m: Module, op: Value, a: Value, b: Value) -> Results:
+    def _shift(self, m: Module, op: Value, a: Value, b: Value, c: Value) -> Results:
         """One shifter does them all: it takes 32 bits from somewhere in a pair of words."""
-        low = Mux(op == IntOp.SLL, 0, a)
-        high = Mux(
-            op.matches(IntOp.SRL, IntOp.SRA), Mux(a[31] & (op == IntOp.SRA), 2**32 - 1, 0), a
-        )
-        places = Mux(op.matches(IntOp.SLL, IntOp.ROL), (32 - b[:5])[:6], b[:5])
+        left, signed = [IntOp.SLL, IntOp.SLL_CLAMPED], [IntOp.SRA, IntOp.SRA_CLAMPED]
+        right, is_funnel = [IntOp.SRL, IntOp.SRL_CLAMPED, *signed], op == IntOp.FUNNEL
+        fill = wire(m, "fill", Mux(a[31] & op.matches(*signed), 2**32 - 1, 0))
+        low = Mux(op.matches(*left), 0, a)
+        high = Mux(op.matches(*right), fill, Mux(is_funnel, b, a))
+        distance = Mux(is_funnel, c[:5], b[:5])
+        places = Mux(op.matches(*left, IntOp.ROL), (32 - distance)[:6], distance)
         shifted = wire(m, "shifted", (Cat(low, high) >> places)[:32])
-        return dict.fromkeys([IntOp.SLL, IntOp.SRL, IntOp.SRA, IntOp.ROL, IntOp.ROR], shifted)
+        wrapping = [IntOp.SLL, IntOp.SRL, IntOp.SRA, IntOp.ROL, IntOp.ROR, IntOp.FUNNEL]
+        clamped = [IntOp.SLL_CLAMPED, IntOp.SRL_CLAMPED, IntOp.SRA_CLAMPED]
+        return dict.fromkeys(wrapping, shifted) | dict.fromkeys(clamped, Mux(b[5:], fill, shifted))
 
     def _count(self, m: Module, op: Value, a: Value) -> Results:
         """Leading or trailing zeros are first turned into ones, so one counter does all three."""
@@ -93,13 +104,17 @@ class IntLane(Lane):
             counts = wire(m, "counts", ((counts & even) + (counts[width:] & even))[:32])
         return dict.fromkeys([IntOp.CLZ, IntOp.CTZ, IntOp.CPOP], counts)
 
-    def _multiply(self, m: Module, op: Value, a: Value, b: Value) -> Results:
+    def _multiply(self, m: Module, op: Value, a: Value, b: Value, c: Value) -> Results:
         """A negative factor read as unsigned is 2**32 too large: the high word takes that off."""
         product = wire(m, "product", a * b)
         a_excess = Mux(a[31] & (op != IntOp.MULHU), b, 0)
         b_excess = Mux(b[31] & (op == IntOp.MULH), a, 0)
         high = wire(m, "high", ((product[32:] - a_excess)[:32] - b_excess)[:32])
-        return {IntOp.MUL: product[:32], IntOp.MULH: high, IntOp.MULHSU: high, IntOp.MULHU: high}
+        return {
+            IntOp.MUL: product[:32],
+            IntOp.MAD: product[:32] + c,
+            **dict.fromkeys([IntOp.MULH, IntOp.MULHSU, IntOp.MULHU], high),
+        }
 
     def _dot(self, m: Module, op: Value, a: Value, b: Value, c: Value) -> Results:
         signed = wire(m, "signed_bytes", op == IntOp.DP4A)

@@ -29,6 +29,7 @@ from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
 from warploom.hw.memory.bus import Bus, BusPort
 from warploom.hw.memory.l1_cache import L1Cache
 from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.ports import listen
 from warploom.hw.tensor.tensor_core import TensorCore
 
 
@@ -84,6 +85,8 @@ class Core(wiring.Component):
         connect(m, execute.control, simt.beats)
         connect(m, simt.results, execute.control_results)
         connect(m, simt.started, issue.started)
+        listen(m, simt.started, fetch.started)
+        listen(m, simt.started, registers.started)
         connect(m, execute.lookup, simt.index_lookup)
 
         # Loads and stores go to the L1 or to the banks of shared memory.

@@ -8,8 +8,9 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
+from warploom.arch.isa import REGISTER_STEP, REGISTERS, SHORT_REGISTERS
 from warploom.arch.registers import RING_PACKETS, Fault
-from warploom.hw.interfaces.blocks import Block
+from warploom.hw.interfaces.blocks import Block, registers_of
 from warploom.hw.memory.bus import LINE_SHIFT, Bus, BusOp, BusPort
 from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.ports import Port
@@ -111,10 +112,15 @@ class CommandQueue(wiring.Component):
     def _check(self, m: Module, block: data.View, state: "enum.EnumView[QueueState]") -> None:
         config, launch = self.config, block.launch
         sizes = [launch.grid_x, launch.grid_y, launch.grid_z, launch.threads]
+        warps, register_file = _parts(launch.threads, WARP_SIZE), config.warps * SHORT_REGISTERS
+        registers = warps[: len(block.warps)] * registers_of(launch)[: REGISTERS.bit_length()]
         fits = (
             (launch.threads <= config.max_block_threads)
             & (launch.shared_bytes <= config.shared_bytes)
             & (launch.accumulator_bytes <= config.accumulator_bytes)
+            & (launch.registers <= REGISTERS)
+            & (launch.registers[: exact_log2(REGISTER_STEP)] == 0)
+            & (registers <= register_file)
         )
         with m.If(fits & Cat(size.any() for size in sizes).all()):
             m.d.comb += self.launching.eq(1)
@@ -124,7 +130,8 @@ class CommandQueue(wiring.Component):
 
         accumulator_granule = config.accumulator_bytes // GRANULES
         m.d.sync += [
-            block.warps.eq(_parts(launch.threads, WARP_SIZE)),
+            block.warps.eq(warps),
+            block.register_granules.eq(_parts(registers, register_file // GRANULES)),
             block.shared_granules.eq(_parts(launch.shared_bytes, config.shared_bytes // GRANULES)),
             block.accumulator_granules.eq(_parts(launch.accumulator_bytes, accumulator_granule)),
         ]

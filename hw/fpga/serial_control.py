@@ -12,6 +12,7 @@ from warploom.arch.operations import ControlOp as Op
 from warploom.hw.core.simt.control_unit import ControlUnit, jumping_threads, target_of
 from warploom.hw.core.simt.shuffle import source_lane
 from warploom.hw.core.simt.thread_states import RENDEZVOUS, ThreadStates
+from warploom.hw.interfaces.pipeline import next_pc
 from warploom.hw.parts.bits import one_hot
 from warploom.hw.parts.choices import MissingHardware
 from warploom.hw.parts.passes import Passes
@@ -120,7 +121,7 @@ class SerialControl(ControlUnit):
         states, thread, group = self._states, self._thread, self.group.payload
         instruction, choice, pc = states.instruction, states.choice.payload, Signal(32)
         straight = (instruction.threads & ~states.jumping).bit_select(thread, 1)
-        stepped = instruction.pc + 4 * moving.bit_select(thread, 1)
+        stepped = Mux(moving.bit_select(thread, 1), next_pc(instruction), instruction.pc)
         m.d.comb += pc.eq(Mux(straight, stepped, old_pc))
 
         ready, candidates, at_barrier = Signal(WARP_SIZE), Signal(WARP_SIZE), Signal()
@@ -172,7 +173,7 @@ class SerialControl(ControlUnit):
             passes.step.eq(self.results.valid & self.results.ready),
             selector.addr.eq(passes.index),
             self.results.valid.eq(stage == Stage.WRITE),
-            out.values.eq(Mux(op.matches(Op.JAL, Op.JALR), instruction.pc + 4, exchanged)),
+            out.values.eq(Mux(op.matches(Op.JAL, Op.JALR), next_pc(instruction), exchanged)),
             *(out[name].eq(instruction[name]) for name in ["warp", "register"]),
             *[out.mask.eq(passes.part), out.beat.eq(passes.index), out.last.eq(passes.last)],
         ]

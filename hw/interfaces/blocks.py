@@ -1,8 +1,10 @@
 """What the dispatcher hands to a core."""
 
+from amaranth.hdl import Mux, Value
 from amaranth.lib import data
 
 from warploom.arch.config import GRANULES, MAX_BLOCK_THREADS, WARP_SIZE
+from warploom.arch.isa import SHORT_REGISTERS
 from warploom.arch.registers import PACKET
 
 MAX_QUEUES = 4
@@ -19,6 +21,12 @@ Block = data.StructLayout(
         "warps": range(MAX_BLOCK_THREADS // WARP_SIZE + 1),
         "shared_granules": range(GRANULES + 1),
         "accumulator_granules": range(GRANULES + 1),
+        "register_granules": range(GRANULES + 1),
         "queue": range(MAX_QUEUES),
     }
 )
+
+
+def registers_of(launch: data.View) -> Value:
+    """Of each thread. A packet that does not say means those that the short form reaches."""
+    return Mux(launch.registers == 0, SHORT_REGISTERS, launch.registers)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from amaranth.hdl import Cat, Value
+from amaranth.hdl import Cat, Mux, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import Out
 
@@ -38,6 +38,7 @@ Instruction = data.StructLayout(
         "op": OP_BITS,  # Of the unit's own enum.
         "register": RegisterNumber,  # The first that it writes; 0 for none.
         "results": range(MAX_RESULTS + 1),  # How many it writes.
+        "long": 1,  # It has the long form, of 8 bytes.
         "has_immediate": 1,
         "half": 1,
         "rounding": Rounding,
@@ -49,7 +50,7 @@ Instruction = data.StructLayout(
 #: The same, until its registers have been read.
 Buffered = data.StructLayout(
     {
-        "word": 32,
+        "word": 64,  # The upper half is zero in the short form.
         "instruction": Instruction,
         "sources": data.ArrayLayout(RegisterNumber, MAX_SOURCES),
         "two_reads": 1,  # It has more sources than the register file has ports.
@@ -135,12 +136,21 @@ class ReleasesPort(Port, Protocol):
     slow: stream.Interface  # By all others, the load/store unit among them.
 
 
-def register_after(register: Value, offset: Value | int) -> Value:
-    """The register ``offset`` places on, in the same file."""
-    return Cat((register[:5] + offset)[:5], register[5])
+def next_pc(instruction: data.View) -> Value:
+    """The address of the instruction that follows."""
+    return (instruction.pc + Mux(instruction.long, 8, 4))[:32]
 
 
-def registers_from(first: Value, count: Value) -> Value:
-    """A mask of the ``count`` registers from ``first`` on."""
-    masks = [one_hot(register_after(first, n), REGISTERS, count > n) for n in range(MAX_RESULTS)]
+def register_after(register: Value, offset: Value | int, long: Value) -> Value:
+    """The register ``offset`` places on. In the short form, a group wraps within its 32."""
+    after = register + offset
+    return Cat(after[:5], Mux(long, after[5:8], register[5:]))
+
+
+def results_of(instruction: data.View) -> Value:
+    """A mask of the registers that an instruction writes."""
+    first, count, long = instruction.register, instruction.results, instruction.long
+    masks = [
+        one_hot(register_after(first, n, long), REGISTERS, count > n) for n in range(MAX_RESULTS)
+    ]
     return tree(Value.__or__, masks)

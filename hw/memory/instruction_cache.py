@@ -29,6 +29,7 @@ class InstructionCache(wiring.Component):
     address: Signal  # In bytes from the start of DRAM.
     hit: Signal  # The word that was asked for is here.
     word: Signal  # That word.
+    next_word: Signal  # The one after it, if that word is at a multiple of 8 bytes.
     starts_fill: Signal  # It is not, and its block is now sent for.
     filling: Signal  # A block is on its way.
     invalidate: Signal  # Drops every block.
@@ -38,7 +39,7 @@ class InstructionCache(wiring.Component):
         self.sets = size_bytes // CODE_BLOCK_BYTES
         inputs = {"read": In(1), "address": In(30), "invalidate": In(1)}
         outputs = {"hit": Out(1), "word": Out(32), "starts_fill": Out(1), "filling": Out(1)}
-        super().__init__(inputs | outputs | {"bus": Out(Bus)})
+        super().__init__(inputs | outputs | {"next_word": Out(32), "bus": Out(Bus)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -63,6 +64,7 @@ class InstructionCache(wiring.Component):
         m.d.comb += [
             self.hit.eq(present & (tag.data == asked.tag)),
             self.word.eq(line.data[asked.word]),
+            self.next_word.eq(line.data[asked.word | 1]),
             self.starts_fill.eq(may_fill & ~self.hit & ~self.filling),
         ]
 

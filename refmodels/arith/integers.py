@@ -33,6 +33,17 @@ def _rotate_right(a: Words, places: Words) -> Integers:
     return (a >> (places & 31)) | (a << (-places & 31))
 
 
+def _permute(a: Words, b: Words, c: Words) -> Integers:
+    digits = c[..., None] >> np.arange(0, 16, 4, dtype=np.uint32)
+    picked = (_pair(a, b)[..., None] >> 8 * (digits & 7)).astype(np.uint8)
+    signs = (picked.view(np.int8) >> 7).view(np.uint8)
+    return np.where(digits & 8, signs, picked).view(np.uint32)[..., 0]
+
+
+def _pair(low: Words, high: Words) -> Integers:
+    return high.astype(np.uint64) << 32 | low
+
+
 _OPERATIONS: dict[IntOp, Callable[[Words, Words], Integers]] = {
     IntOp.ADD: np.add,
     IntOp.SUB: np.subtract,
@@ -70,13 +81,24 @@ _OPERATIONS: dict[IntOp, Callable[[Words, Words], Integers]] = {
     IntOp.REV8: lambda a, b: a.byteswap(),
     IntOp.CZERO_EQZ: lambda a, b: a * (b != 0),
     IntOp.CZERO_NEZ: lambda a, b: a * (b == 0),
+    IntOp.SLL_CLAMPED: lambda a, b: (a << (b & 31)) * (b < 32),
+    IntOp.SRL_CLAMPED: lambda a, b: (a >> (b & 31)) * (b < 32),
+    IntOp.SRA_CLAMPED: lambda a, b: _signed(a) >> _signed(np.minimum(b, 31)),
+}
+_WITH_THREE_SOURCES: dict[IntOp, Callable[[Words, Words, Words], Integers]] = {
+    IntOp.DP4A: lambda a, b, c: c + _dot(a, b, np.int8),
+    IntOp.DP4AU: lambda a, b, c: c + _dot(a, b, np.uint8),
+    IntOp.MAD: lambda a, b, c: a * b + c,
+    IntOp.SELECT: lambda a, b, c: np.where(c != 0, a, b),
+    IntOp.PERMUTE: _permute,
+    IntOp.FUNNEL: lambda a, b, c: _pair(a, b) >> (c & 31),
 }
 
 
 def integer(op: IntOp, a: Words, b: Words, c: Words) -> Words:
     """One operation of the integer lanes."""
-    if op in (IntOp.DP4A, IntOp.DP4AU):
-        return c + _dot(a, b, np.int8 if op is IntOp.DP4A else np.uint8)
+    if op in _WITH_THREE_SOURCES:
+        return _WITH_THREE_SOURCES[op](a, b, c).astype(np.uint32, copy=False)
     return _OPERATIONS[op](a, b).astype(np.uint32, copy=False)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from warploom.arch import isa
 from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.config import WARP_SIZE
-from warploom.arch.isa import REGISTERS, Csr, Immediate, Instruction
+from warploom.arch.isa import Csr, Immediate, Instruction
 from warploom.arch.operations import ControlOp, IndexOp, MemoryOp, Rounding, Unit
 from warploom.arch.registers import Fault
 from warploom.refmodels.arith import evaluate
@@ -40,6 +40,8 @@ class Step:
     instruction: Instruction
     unit: Unit
     polls: bool
+    closes_loop: bool
+    following: int  # The PC of the next instruction.
     sources: list[int]
     results: list[int]
     constant: int
@@ -95,9 +97,10 @@ class Executor:
         memory: AddressSpace,
         engines: Engines,
         read_csr: Callable[[Csr, Rows], Words | int],
+        registers: int,
     ) -> None:
         self._warps, self._memory, self._engines, self._read_csr = warps, memory, engines, read_csr
-        self.registers = np.full((REGISTERS, *warps.pc.shape), POISON, np.uint32)
+        self.registers = np.full((registers, *warps.pc.shape), POISON, np.uint32)
         self.registers[0] = 0
         self._steps: dict[int, Step] = {}
 
@@ -107,14 +110,15 @@ class Executor:
             return step
         if pc % 4 or pc not in self._memory.global_range:
             raise cohort.halt(Fault.MISALIGNED if pc % 4 else Fault.OUTSIDE_MEMORY, pc)
-        word = int(self._memory.dram.view(np.uint32)[(pc - GLOBAL_BASE) // 4])
+        word = isa.word_at(self._memory.dram.data, pc - GLOBAL_BASE)
         row = isa.decode(word)
-        if row is None:
+        if row is None or isa.registers_needed(row, word) > len(self.registers):
             raise cohort.halt(Fault.ILLEGAL_INSTRUCTION)
         sources, results = ([r.number(word) for r in side] for side in (row.sources, row.results))
         constant = (isa.immediate(row.immediate, word) + pc * row.pc_relative) % 2**32
         rounding = isa.rounding(row, word)
-        step = Step(pc, word, row, row.unit, row.polls, sources, results, constant, rounding)
+        flow = row.polls, isa.closes_loop(row, word), pc + isa.length(word)
+        step = Step(pc, word, row, row.unit, *flow, sources, results, constant, rounding)
         self._steps[pc] = step
         return step
 
@@ -134,7 +138,7 @@ class Executor:
             inputs = operands if row.immediate is Immediate.NONE else [*operands, step.constant]
             result = evaluate(row.op, *inputs, half=row.half, rounding=step.rounding)
             self._write(step.results[0], cohort, result)
-        return step.pc + 4
+        return step.following
 
     def access(self, step: Step, cohort: Cohort) -> None:
         """Run an instruction of the load/store unit."""
@@ -166,7 +170,7 @@ class Executor:
     def _control(
         self, step: Step, op: ControlOp, cohort: Cohort, inputs: list[Words]
     ) -> int | None:
-        warps, rows, following = self._warps, cohort.rows, step.pc + 4
+        warps, rows, following = self._warps, cohort.rows, step.following
         target = (step.pc + step.constant) % 2**32
         if op in _CONDITIONS:
             condition, view = _CONDITIONS[op]
@@ -194,7 +198,7 @@ class Executor:
         else:
             finished, values = warps.rendezvous(rows, op, *inputs)
             self.write(step.results[0], rows, finished, values)
-            warps.move(rows, cohort.lanes, step.pc + 4 * finished.astype(np.uint32))
+            warps.move(rows, cohort.lanes, np.where(finished, following, step.pc).astype(np.uint32))
         return None
 
     def _write(self, number: int, cohort: Cohort, values: Words | int) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warploom.arch.config import WARP_SIZE, Config
-from warploom.arch.isa import Csr
+from warploom.arch.isa import REGISTER_STEP, REGISTERS, SHORT_REGISTERS, Csr
 from warploom.arch.operations import ControlOp
 from warploom.arch.registers import RECIPROCAL_SHIFT, Fault
 from warploom.refmodels.emulator.engines import Engines
@@ -43,6 +43,9 @@ class Grid:
         self.per_block = -(-packet["threads"] // WARP_SIZE)
         shared, accumulators = packet["shared_bytes"], packet["accumulator_bytes"]
         fits = shared <= config.shared_bytes and accumulators <= config.accumulator_bytes
+        registers = packet["registers"] or SHORT_REGISTERS
+        fits &= registers <= REGISTERS and registers % REGISTER_STEP == 0
+        fits &= registers * self.per_block <= config.warps * SHORT_REGISTERS
         if 0 in self.shape or not 0 < packet["threads"] <= config.max_block_threads or not fits:
             raise Halt(Fault.BAD_LAUNCH)
 
@@ -53,7 +56,7 @@ class Grid:
         self.warps = Warps(slots, self.per_block)
         self.memory = AddressSpace(config, dram, memory_end, packet, slots)
         self.engines = Engines(self.memory, self.per_block, config)
-        self.executor = executor(self.warps, self.memory, self.engines, self._read_csr)
+        self.executor = executor(self.warps, self.memory, self.engines, self._read_csr, registers)
         self.occupied = np.zeros(slots, bool)
         self.block_index = np.zeros((3, slots * self.per_block, 1), np.uint32)
         self.counts: Counter[str] = Counter()
@@ -100,11 +103,15 @@ class Grid:
         try:
             while True:
                 step = executor.fetch(pc, cohort)
+                if step.closes_loop and warps.yield_if_spinning(cohort.rows):
+                    self.settle(cohort, step, pc)
+                    return spent
                 issued += 1
                 following = executor.execute(step, cohort)
                 spent += _POLL if step.polls else 1
-                yielded = step.polls and warps.count_poll(cohort.rows)
-                if following is None or following >= stop or spent >= allowed or yielded:
+                if step.polls:
+                    warps.count_poll(cohort.rows)
+                if following is None or following >= stop or spent >= allowed:
                     self.settle(cohort, step, following)
                     return spent
                 pc = following

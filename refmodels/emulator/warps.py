@@ -88,9 +88,16 @@ class Warps:
         if state is not None:
             self.state[rows] = np.where(lanes, state, self.state[rows])
 
-    def count_poll(self, rows: Rows) -> bool:
-        """Count an atomic or a volatile load; return whether a group has now yielded."""
+    def count_poll(self, rows: Rows) -> None:
+        """Count an atomic or a volatile load."""
         self._polls[rows] += self.divided[rows]
+
+    def has_polled_enough(self, row: int) -> bool:
+        """Whether a warp's group will yield at the end of a loop."""
+        return self._polls[row] >= YIELD_AFTER
+
+    def yield_if_spinning(self, rows: Rows) -> bool:
+        """The groups stand at the end of a loop. Return whether one of them has yielded."""
         due = self.numbers[rows][self._polls[rows] >= YIELD_AFTER]
         if due.size:
             self.state[due] = np.where(self.group[due], YIELDED, self.state[due])

@@ -113,10 +113,29 @@ _INTEGER: dict[IntOp | DivideOp, Callable[[int, int], int]] = {
     IntOp.REV8: lambda a, b: int.from_bytes(a.to_bytes(4), "little"),
     IntOp.CZERO_EQZ: lambda a, b: a if b else 0,
     IntOp.CZERO_NEZ: lambda a, b: 0 if b else a,
+    IntOp.SLL_CLAMPED: lambda a, b: a << min(b, 32),
+    IntOp.SRL_CLAMPED: lambda a, b: a >> b,
+    IntOp.SRA_CLAMPED: lambda a, b: _signed(a) >> b,
     DivideOp.DIV: lambda a, b: _quotient(_signed(a), _signed(b)),
     DivideOp.DIVU: _quotient,
     DivideOp.REM: lambda a, b: a - b * _quotient(_signed(a), _signed(b)),
     DivideOp.REMU: lambda a, b: a % b if b else a,
+}
+
+
+def _permuted(a: int, b: int, c: int) -> int:
+    plain = (b << 32 | a).to_bytes(8, "little")
+    choices = [*plain, *(255 * (byte > 127) for byte in plain)]
+    return int.from_bytes(choices[int(digit, 16)] for digit in f"{c % 2**16:04x}")
+
+
+_THREE_SOURCES: dict[IntOp, Callable[[int, int, int], int]] = {
+    IntOp.DP4A: lambda a, b, c: c + _dot(a, b, "b"),
+    IntOp.DP4AU: lambda a, b, c: c + _dot(a, b, "B"),
+    IntOp.MAD: lambda a, b, c: a * b + c,
+    IntOp.SELECT: lambda a, b, c: a if c else b,
+    IntOp.PERMUTE: _permuted,
+    IntOp.FUNNEL: lambda a, b, c: (b * 2**32 + a) // 2 ** (c % 32),
 }
 
 
@@ -170,8 +189,8 @@ def _convert(op: ConvertOp, a: int, b: int, half: bool, rounding: Rounding) -> i
 
 def judge(op: object, a: int, b: int, c: int, half: bool, rounding: Rounding) -> int:
     """The result of any exact operation."""
-    if op in (IntOp.DP4A, IntOp.DP4AU):
-        return (c + _dot(a, b, "b" if op is IntOp.DP4A else "B")) % 2**32
+    if isinstance(op, IntOp) and op in _THREE_SOURCES:
+        return _THREE_SOURCES[op](a, b, c) % 2**32
     if isinstance(op, IntOp | DivideOp) and op in _INTEGER:
         return int(_INTEGER[op](a, b)) % 2**32
     if isinstance(op, ConvertOp):

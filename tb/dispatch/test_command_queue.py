@@ -43,6 +43,7 @@ async def blocks_come_in_order(dut, stall):
             2,
             head,
         )
+        assert blocks[0]["register_granules"] == 16, "a packet that does not say means 64 registers"
         pins["occupied"] = 0
         await tick(dut)
         pins["occupied"] = 1
@@ -53,6 +54,11 @@ async def blocks_come_in_order(dut, stall):
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def bad_and_endless_launches_fault(dut):
     changes = [{"grid_y": 0}, {"threads": 257}, {"accumulator_bytes": 2**20}]
+    changes += [
+        {"registers": 60},
+        {"registers": 264, "threads": 1},
+        {"registers": 72, "threads": 256},
+    ]
     pins = await submit(dut, [LAUNCH, *(LAUNCH | change for change in changes)])
     for slot, kind in enumerate([Fault.TIMEOUT] + [Fault.BAD_LAUNCH] * len(changes)):
         await pins.reset()

@@ -43,9 +43,10 @@ def scheduler(warps: int, policy: str, monitor: Monitor) -> None:
 
 
 def _writes(instruction: data.View, register: Value) -> Value:
-    """Results go to consecutive registers of one file."""
-    distance = (register - instruction.register)[:5]
-    return (register[5] == instruction.register[5]) & (distance < instruction.results)
+    """Results go to consecutive registers, which in the short form wrap within their 32."""
+    distance, same_32 = register - instruction.register, register[5:] == instruction.register[5:]
+    wrapping = same_32 & (distance[:5] < instruction.results)
+    return Mux(instruction.long, distance[:8] < instruction.results, wrapping)
 
 
 def decoder(monitor: Monitor) -> None:

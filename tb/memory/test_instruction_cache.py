@@ -26,6 +26,7 @@ async def hits_are_right(dut, stall):
             await tick(dut)
             if asked is not None and pins["hit"]:
                 assert pins["word"] == int.from_bytes(memory[asked : asked + 4], "little")
+                assert pins["next_word"] == int.from_bytes(memory[asked | 4 :][:4], "little")
                 hits += 1
             asked = address
         pins["read"], asked = 0, None

@@ -11,11 +11,12 @@ from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.config import LINE_BYTES, WARP_SIZE, Config
 from warploom.arch.disassembly import disassemble
 from warploom.arch.errors import Error
+from warploom.arch.isa import SHORT_REGISTERS, length, word_at
 from warploom.arch.port import Port
 from warploom.arch.registers import Control, Fault, QueueRegister, Register, Status
 from warploom.tb.random.code import Block, as_bytes, assemble, word
 from warploom.tb.random.commands import WINDOW_BYTES, matrices
-from warploom.tb.random.kernels import COMMON_BYTES, KernelWriter, prologue
+from warploom.tb.random.kernels import COMMON_BYTES, KernelWriter, prologue, registers_for
 from warploom.tb.random.threads import operands
 
 Shape = tuple[int, int, int]
@@ -61,6 +62,7 @@ class Case:
     queues: tuple[int, ...]
     throttle: int = 0
     max_cycles: int
+    registers: int = SHORT_REGISTERS
     more_bytes: int = 0  # Of global memory, after that of the last block.
 
     @staticmethod
@@ -85,9 +87,14 @@ class Case:
             grid=grid,
             block=block,
             queues=queues,
+            registers=registers_for(config, math.prod(block)),
             max_cycles=_CYCLES_PER_INSTRUCTION * to_run * warps * _STATEMENT_INSTRUCTIONS,
             throttle=dice.choice([0, 0, 0, 0, dice.randint(64, 256) // config.beats]),
         )
+
+    @property
+    def _prologue(self) -> Block:
+        return prologue(self.registers)
 
     def simpler(self) -> list["Case"]:
         """The same body, with fewer threads."""
@@ -101,7 +108,11 @@ class Case:
     def listing(self) -> str:
         """The launch and the body's assembly."""
         head = f"seed {self.seed}, grid {self.grid}, block {self.block}, queues {self.queues}"
-        lines = [f"{4 * n:6x}  {disassemble(w, 4 * n)}" for n, w in enumerate(assemble(self.body))]
+        start, lines = 4 * len(assemble(self._prologue)), []
+        code, at = as_bytes(assemble(self._prologue + self.body)), start
+        while at < len(code):
+            lines.append(f"{at - start:6x}  {disassemble(word_at(code, at), at - start)}")
+            at += length(word_at(code, at))
         return "\n".join([f"{head}, throttle {self.throttle}; after the prologue:", *lines])
 
     def run(self, port: Port, config: Config) -> Layout:
@@ -131,7 +142,7 @@ class Case:
             end += -(-len(data) // size) * size
             return start
 
-        entry = place(as_bytes([*assemble(prologue() + self.body), word("exit")]))
+        entry = place(as_bytes([*assemble(self._prologue + self.body), word("exit")]))
         place(rng.bytes(COMMON_BYTES))
         table = place(operands(self.seed).tobytes() + matrices(self.seed).tobytes())
         x, y, z = self.block
@@ -139,6 +150,7 @@ class Case:
         fields |= {"block_x": x, "block_y": y, "block_z": z, "threads": x * y * z, "entry": entry}
         fields |= {"over_x": registers.reciprocal(x), "over_xy": registers.reciprocal(x * y)}
         fields |= {"shared_bytes": WINDOW_BYTES, "accumulator_bytes": WINDOW_BYTES}
+        fields |= {"registers": self.registers}
         packets, private = dict.fromkeys(self.queues, b""), 0
         for queue in self.queues:
             private = place(rng.bytes(WINDOW_BYTES * math.prod(self.grid) + self.more_bytes))
@@ -146,4 +158,4 @@ class Case:
             packet = registers.PACKET.pack(arguments=arguments, **fields)
             packets[queue] += packet.to_bytes(LINE_BYTES, "little")
         rings = {queue: place(ring) for queue, ring in packets.items()}
-        return Layout(entry + 4 * len(assemble(prologue())), table, private, rings, end)
+        return Layout(entry + 4 * len(assemble(self._prologue)), table, private, rings, end)

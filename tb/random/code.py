@@ -4,33 +4,36 @@ import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from warploom.arch.isa import BY_NAME, FIELD_SHIFT, Immediate
+from warploom.arch.encoding import encode, encode_short
+from warploom.arch.isa import BY_NAME
 
-#: For each kind of constant, its pieces: the lowest bit, the width, and where that goes in a word.
-_PIECES = {
-    Immediate.NONE: [],
-    Immediate.I: [(0, 12, 20)],
-    Immediate.CSR: [(0, 12, 20)],
-    Immediate.SHIFT: [(0, 5, 20)],
-    Immediate.U: [(12, 20, 12)],
-    Immediate.S: [(0, 5, 7), (5, 7, 25)],
-    Immediate.B: [(11, 1, 7), (1, 4, 8), (5, 6, 25), (12, 1, 31)],
-    Immediate.J: [(12, 8, 12), (11, 1, 20), (1, 10, 21), (20, 1, 31)],
-}
 _BRANCH_REACH = 4096
 
 
 def word(
     name: str, d: int = 0, s1: int = 0, s2: int = 0, s3: int = 0, *, i: int = 0, rm: int = 0
 ) -> int:
-    """An instruction. Registers count from 0 in their own file; unused fields are ignored."""
-    row, fields = BY_NAME[name], {"d": d, "s1": s1, "s2": s2, "s3": s3}
-    bits = row.match | (rm << 12 if row.has_rounding else 0)
-    for register in (*row.results, *row.sources):
-        bits |= fields[register.field] << FIELD_SHIFT[register.field]
-    for low, width, place in _PIECES[row.immediate]:
-        bits |= (i >> low) % 2**width << place
-    return bits
+    """An instruction in the short form. Unused fields are ignored.
+
+    Registers count from 0 in their own file, and the constant is cut to the bits that it has.
+    """
+    row, numbers = BY_NAME[name], {"d": d, "s1": s1, "s2": s2, "s3": s3}
+    fields = {register.field: numbers[register.field] for register in row.results + row.sources}
+    return encode_short(row, fields, i, rm)
+
+
+def long_word(name: str, *, i: int = 0, rm: int = 0, **numbers: int) -> int:
+    """An instruction in the long form, on any registers."""
+    row = BY_NAME[name]
+    fields = {register.field: numbers[register.field] for register in row.results + row.sources}
+    return encode(row, fields, i, rm, long=True)
+
+
+def aligned(*long_words: int) -> "Statement":
+    """Instructions of the long form, as a statement that starts at a multiple of 8 bytes."""
+    return Statement(
+        tuple(half for each in long_words for half in (each % 2**32, each >> 32)), True
+    )
 
 
 def constant(register: int, value: int) -> list[int]:
@@ -53,6 +56,7 @@ class Statement:
     """Its parts are instructions, jumps, and blocks of other statements."""
 
     parts: "tuple[int | Jump | Block, ...]"
+    is_aligned: bool = False  # Then it holds only halves of long forms.
 
 
 Block = tuple[Statement, ...]
@@ -63,15 +67,18 @@ def statement(*parts: int | Jump | Block) -> Statement:
     return Statement(parts)
 
 
-def assemble(block: Block) -> list[int]:
-    """The words of a block, which can run at any address."""
+def assemble(block: Block, before: int = 0) -> list[int]:
+    """The 32-bit words of a block, which lies ``before`` words past a multiple of 8 bytes."""
     words: list[int] = []
     for each in block:
         starts = []
+        words += [word("addi")] * (each.is_aligned and (before + len(words)) % 2)
         for part in each.parts:
             starts.append(len(words))
             words += (
-                assemble(part) if isinstance(part, tuple) else [part if type(part) is int else 0]
+                assemble(part, before + len(words))
+                if isinstance(part, tuple)
+                else [part if type(part) is int else 0]
             )
         starts.append(len(words))
         for part, start in zip(each.parts, starts, strict=False):

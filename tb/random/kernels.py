@@ -7,13 +7,23 @@ common. The engines work on tiles that threads touch only between two barriers.
 
 from warploom.arch.address_map import ACCUMULATOR_BASE, SHARED_BASE, STACK_TOP
 from warploom.arch.config import LINE_BYTES, WARP_SIZE, Config
-from warploom.arch.isa import BY_NAME, INSTRUCTIONS, YIELD_AFTER, Csr
-from warploom.arch.operations import ControlOp, Engine, MemoryOp
+from warploom.arch.isa import BY_NAME, INSTRUCTIONS, REGISTERS, SHORT_REGISTERS, YIELD_AFTER, Csr
+from warploom.arch.operations import ControlOp, Engine, MemoryOp, Rounding
 from warploom.tb.random import commands
-from warploom.tb.random.code import Block, Jump, Statement, constant, statement, word
+from warploom.tb.random.code import (
+    Block,
+    Jump,
+    Statement,
+    aligned,
+    constant,
+    long_word,
+    statement,
+    word,
+)
 from warploom.tb.random.commands import AREA_BYTES, AREAS, RACY_BYTES, WINDOW_BYTES
 from warploom.tb.random.threads import (
     COUNTS,
+    DATA,
     POINTER,
     PRIVATE,
     SCRATCH,
@@ -41,7 +51,13 @@ def _only(thread: int, *parts: int) -> Statement:
     return statement(word("addi", SCRATCH, THREAD, i=-thread), Jump("bne", -1, SCRATCH), *parts)
 
 
-def prologue() -> Block:
+def registers_for(config: Config, threads: int) -> int:
+    """As many as a block can have, in steps that leave room for a second block now and then."""
+    share = config.warps * SHORT_REGISTERS // -(-threads // WARP_SIZE)
+    return max(n for n in (SHORT_REGISTERS, 88, 136, REGISTERS) if n <= share)
+
+
+def prologue(registers: int = SHORT_REGISTERS) -> Block:
     """Sets every register, and all memory that a block can reach.
 
     A kernel's arguments are the address of TABLE, and that of the first block's own memory.
@@ -65,7 +81,12 @@ def prologue() -> Block:
     values += [word("flq", n, POINTER, i=32 * n) for n in range(0, 32, 4)]
     values += [word("lq", n, POINTER, i=1024 + 32 * n) for n in range(COUNTS[0], 32, 4)]
     values += [word("fsq", 0, STACK, n, i=4 * n) for n in range(0, STACK_BYTES // 4, 4)]
-    return statement(*pointers), _only(0, *commands.fill_windows()), statement(*values, _BAR)
+    upper = [
+        long_word("lq", d=n, s1=POINTER, i=8 * n - 512)
+        for n in range(SHORT_REGISTERS, registers, 4)
+    ]
+    windows = _only(0, *commands.fill_windows())
+    return statement(*pointers), windows, statement(*values), aligned(*upper), statement(_BAR)
 
 
 class KernelWriter(ThreadWriter):
@@ -73,7 +94,7 @@ class KernelWriter(ThreadWriter):
 
     def __init__(self, seed: int, config: Config, threads: int) -> None:
         super().__init__(seed)
-        self._config = config
+        self._config, self._registers = config, registers_for(config, threads)
         # Each area of tiles belongs to one thread of one warp.
         firsts = range(0, min(threads, AREAS * WARP_SIZE), WARP_SIZE)
         self._leaders = [self.random.randrange(n, min(n + WARP_SIZE, threads)) for n in firsts]
@@ -90,6 +111,8 @@ class KernelWriter(ThreadWriter):
     def leaves(self) -> list[Choice]:
         """Those of a thread, and those that involve others."""
         own: list[Choice] = [
+            (20, self._compute_long),
+            (2, self._access_long),
             (3, self._race),
             (1, self._use_common),
             (1, self._meet),
@@ -97,6 +120,26 @@ class KernelWriter(ThreadWriter):
         ]
         own += [(0.15, lambda: statement(word("fence"))), (0.1, self._poll)]
         return [*super().leaves(), *own, (0.1 * self._may_exit, self._exit)]
+
+    def _any_register(self) -> int:
+        """The first of up to four that hold data. Often they are the last, to make hazards."""
+        last = self._registers - 4
+        return self.random.choice([last, self.random.randint(DATA[0], last)])
+
+    def _long(self, name: str, i: int, **fixed: int) -> int:
+        numbers = {field: self._any_register() for field in ("d", "s1", "s2", "s3")} | fixed
+        return long_word(name, i=i, rm=self.random.choice(list(Rounding)).value, **numbers)
+
+    def _compute_long(self) -> Statement:
+        (row,) = self.random.choices(self._computing, self._odds)
+        return aligned(self._long(row.name, self.random.getrandbits(32)))
+
+    def _access_long(self) -> Statement:
+        """To shared memory or the stack, whose whole address is the instruction's constant."""
+        row = self.random.choice(self.loads + self.stores)
+        base = self.random.choice([SHARED_BASE, STACK_TOP - STACK_BYTES])
+        access = aligned(self._long(row.name, base, s1=POINTER))
+        return statement(*self.offset(POINTER, row.size, STACK_BYTES), (access,))
 
     def _read_csr(self) -> Statement:
         return statement(_csr(self.result(), self.random.choice(list(Csr))))
@@ -128,9 +171,9 @@ class KernelWriter(ThreadWriter):
         return self.access(row, TABLE, span, -self.random.randrange(span, COMMON_BYTES + 1, span))
 
     def _poll(self) -> Statement:
-        """So many volatile loads that the group must yield, if other threads are ready."""
+        """A loop with so many volatile loads that the group must yield, if others are ready."""
         loads = [self.instruction(BY_NAME["lw.v"], 4 * n, SHARED) for n in range(YIELD_AFTER + 1)]
-        return statement(*loads)
+        return self.loop(POINTER, word("addi", POINTER, i=1), (statement(*loads),))
 
     def _meeting(self) -> int:
         """A shuffle or vote of the members in POINTER."""

@@ -1,4 +1,7 @@
-"""Outside judges: cocotbext-axi on the buses, MPFR on the arithmetic, Unicorn on whole programs."""
+"""Outside judges: cocotbext-axi on the buses, MPFR on the arithmetic, Unicorn on whole programs.
+
+The compiler is judged by the host's, on random sources.
+"""
 
 from contextlib import closing
 from importlib import metadata
@@ -13,6 +16,7 @@ from warploom.tb.signoff.part import Findings, Run, run_counting
 FP32_CASES, PROGRAMS = 1_000_000, 100
 
 _TESTS = ["tb/test_gpu.py", "tb/arith/test_many_cases.py", "tests/test_properties.py"]
+_TESTS += ["tests/compiler/test_against_the_host.py"]
 _QUICK_PART = 100
 
 
@@ -35,6 +39,7 @@ def check(run: Run) -> Findings:
 
     findings.figure("shapes and strides from Hypothesis", counts["shapes"])
     findings.figure("files from Hypothesis, read or refused", counts["files"])
+    findings.figure("random CUDA sources that agree with the host", counts["random CUDA sources"])
 
     config, programs, values = PRESETS["tiny"], -(-PROGRAMS // part), 0
     with closing(RtlPort(config, progress=run.progress, random_start=run.seed)) as port:

@@ -1,5 +1,18 @@
 """The instruction table: RV32IMF with Zfh, Zicond, Zba, Zbb, Zaamo, Zacas, and what a GPU adds.
 
+The two forms
+-------------
+The *short form* is RISC-V's: 32 bits that end in ``11``, whose register fields name registers 0 to
+31 (``x``) or 32 to 63 (``f``), as the instruction's row says. The *long form* has 64 bits, at a
+multiple of 8 bytes. Its low half is the short form with bit 0 cleared, and its high half extends
+that: three more bits for each register field (EXTENSION_SHIFT), so that any operand can be any of
+the 256 registers, and in its top 20 bits the upper part of a constant, which is added to an I, S, B
+or J immediate as ``lui`` would add it. A *word* here is a whole instruction, of either form.
+
+A launch says how many registers a thread has. To name one beyond those is an illegal instruction.
+The registers of a group (``rd+1``) wrap within their 32 in the short form; in the long form a group
+may not pass the last register.
+
 Which threads run
 -----------------
 Every thread has a PC. It is *ready* unless it has exited, or waits at a barrier or a rendezvous.
@@ -8,9 +21,10 @@ run as a group. Threads that a rendezvous released rank first, and those that yi
 when only these are ready they all lose that mark. Before each fetch, a group that has reached the
 PC of other ready threads of its own rank regroups in the same way, and so they join.
 
-*Yield.* A warp counts the atomics and volatile loads that it runs while ready threads stand outside
-the group; a regrouping that leaves none outside clears the count. At YIELD_AFTER the group is
-marked as yielded before its next fetch, the count is cleared, and the warp regroups.
+*Yield.* A warp counts, up to YIELD_AFTER, the atomics and volatile loads that it runs while ready
+threads stand outside the group; a regrouping that leaves none outside clears the count. A group
+that comes to the end of a loop (``closes_loop``) with a full count is spinning. Before that
+instruction is issued, the group is marked as yielded, the count is cleared, and the warp regroups.
 
 *Rendezvous* (shuffles and ``ballot``). Each thread of the group deposits ``rs1`` and its member
 mask ``rs3``. Let M be the mask of the group's first thread. The group's threads with mask M arrive;
@@ -24,7 +38,7 @@ that is outside M or not live gives 0.
 rendezvous and none ready can never go on: that is the fault DEADLOCK.
 
 Lanes of one store that hit the same byte leave the highest lane's value. Lanes of one atomic or
-command act in rising order. Registers of a group (``rd+1``) wrap within their file.
+command act in rising order.
 """
 
 import re
@@ -50,12 +64,38 @@ from warploom.arch.operations import (
 
 YIELD_AFTER = 16
 
-#: Registers 0 to 31 are x0 to x31, and 32 to 63 are f0 to f31.
-REGISTERS = 64
+#: Register 0 reads as zero. The short form reaches the first 64: x0 to x31, then f0 to f31.
+REGISTERS, SHORT_REGISTERS = 256, 64
 FLOAT_BASE = 32
+
+#: A thread is allotted registers in multiples of this.
+REGISTER_STEP = 8
 
 #: Lowest bit of each five-bit register field.
 FIELD_SHIFT = {"d": 7, "s1": 15, "s2": 20, "s3": 27}
+
+#: In the long form, the lowest of the three bits that extend each field, and of the constant's 20.
+EXTENSION_SHIFT = {"d": 32, "s1": 35, "s2": 38, "s3": 41}
+UPPER_SHIFT = 44
+
+
+def is_long(word: int) -> bool:
+    """Whether the instruction that starts with these bits has the long form."""
+    return word & 3 == 2
+
+
+def length(word: int) -> int:
+    """The bytes of the instruction that starts with these bits."""
+    return 8 if is_long(word) else 4
+
+
+def word_at(code: bytes | bytearray | memoryview, offset: int) -> int:
+    """The instruction at ``offset`` of code that starts at a multiple of 8 bytes.
+
+    A long form that is not aligned is given as 0, which is illegal.
+    """
+    size = length(int.from_bytes(code[offset : offset + 1], "little"))
+    return 0 if offset % size else int.from_bytes(code[offset : offset + size], "little")
 
 
 class Csr(IntEnum):
@@ -96,6 +136,10 @@ class Immediate(Enum):
     CSR = "csr"
 
 
+#: The immediates to which the long form adds an upper part.
+EXTENDED = (Immediate.I, Immediate.S, Immediate.B, Immediate.J)
+
+
 @dataclass(frozen=True)
 class Register:
     """An operand: ``offset`` registers after the one that ``field`` names, in one of the files."""
@@ -105,13 +149,16 @@ class Register:
     offset: int = 0
 
     def number(self, word: int) -> int:
-        """Its number, 0 to 63, in the instruction ``word``."""
-        return ((word >> FIELD_SHIFT[self.field]) + self.offset) % 32 + FLOAT_BASE * self.is_float
+        """Its number in the instruction ``word``."""
+        low = word >> FIELD_SHIFT[self.field] & 31
+        if is_long(word):
+            return (word >> EXTENSION_SHIFT[self.field] & 7) * 32 + low + self.offset
+        return (low + self.offset) % 32 + FLOAT_BASE * self.is_float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Instruction:
-    """One row of the table. A word is this instruction if ``word & mask == match``.
+    """One row of the table. A short word is this instruction if ``word & mask == match``.
 
     ``sources`` are the operands a, b, c and so on; missing ones are 0. An INT instruction with an
     immediate takes it as b, and ``pc_relative`` adds the PC to it. A load, store or atomic accesses
@@ -278,6 +325,10 @@ def _gpu_data() -> None:
     for name, f3 in {"lbu.v": 4, "lhu.v": 5, "lw.v": 2}.items():
         size = 1 << f3 % 4
         _add(name, "xd, i(xs1)", MemoryOp.LOAD_VOLATILE, CUSTOM_0, f3=f3, size=size, doc=doc)
+    _add("ld.v", "xd*2, i(xs1)", MemoryOp.LOAD_VOLATILE, CUSTOM_0, f3=1, size=8, doc=doc)
+    pair = {"f3": 3, "size": 8, "doc": "8 bytes, in two consecutive registers."}
+    _add("ld", "xd*2, i(xs1)", MemoryOp.LOAD, CUSTOM_0, **pair)
+    _add("sd", "xs2*2, s(xs1)", MemoryOp.STORE, CUSTOM_1, **pair)
     for prefix, file, f3 in [("", "x", 6), ("f", "f", 7)]:
         quad = {"f3": f3, "size": 16, "doc": "16 bytes, in four consecutive registers."}
         _add(f"{prefix}lq", f"{file}d*4, i(xs1)", MemoryOp.LOAD, CUSTOM_0, **quad)
@@ -292,6 +343,20 @@ def _gpu_data() -> None:
     for f2, (op, kind) in enumerate([(IntOp.DP4A, "signed"), (IntOp.DP4AU, "unsigned")]):
         doc = f"rs3 plus the dot product of four {kind} bytes."
         _add(op.name.lower(), "xd, xs1, xs2, xs3", op, CUSTOM_2, f3=5, f2=f2, doc=doc)
+
+
+def _gpu_integer() -> None:
+    three_sources = {
+        "mad": (IntOp.MAD, "rs1 * rs2 + rs3."),
+        "sel": (IntOp.SELECT, "rs1 if rs3 is not zero, else rs2."),
+        "prmt": (IntOp.PERMUTE, "Four bytes of rs2:rs1, which the low digits of rs3 pick."),
+        "shf": (IntOp.FUNNEL, "The low word of rs2:rs1, shifted right by rs3 % 32."),
+    }
+    for f2, (name, (op, doc)) in enumerate(three_sources.items()):
+        _add(name, "xd, xs1, xs2, xs3", op, CUSTOM_2, f3=6, f2=f2, doc=doc)
+    for f7, name in enumerate(["sll", "srl", "sra"]):
+        op, doc = IntOp[f"{name.upper()}_CLAMPED"], f"Like {name}, but rs2 above 31 counts as 32."
+        _add(f"{name}.c", "xd, xs1, xs2", op, CUSTOM_3, f3=6, f7=f7, doc=doc)
 
 
 def _gpu_cooperation() -> None:
@@ -336,6 +401,7 @@ _float("h", 2)
 _memory()
 _control()
 _gpu_data()
+_gpu_integer()
 _gpu_cooperation()
 
 BY_NAME = {instruction.name: instruction for instruction in INSTRUCTIONS}
@@ -348,7 +414,13 @@ def _signed(value: int, bits: int) -> int:
 
 def immediate(kind: Immediate, word: int) -> int:
     """The constant of an instruction word, with its sign."""
+    constant = _short_immediate(kind, word)
+    if is_long(word) and kind in EXTENDED:
+        return _signed((constant + (word >> UPPER_SHIFT << 12)) % 2**32, 32)
+    return constant
 
+
+def _short_immediate(kind: Immediate, word: int) -> int:
     def bits(low: int, high: int) -> int:
         return word >> low & ((1 << high - low) - 1)
 
@@ -383,9 +455,22 @@ def rounding(instruction: Instruction, word: int) -> Rounding:
 @lru_cache(maxsize=65536)
 def decode(word: int) -> Instruction | None:
     """The row of the table that ``word`` encodes, or None if it is illegal."""
-    found = next((row for row in INSTRUCTIONS if word & row.mask == row.match), None)
+    short = (word | 1 if is_long(word) else word) % 2**32
+    found = next((row for row in INSTRUCTIONS if short & row.mask == row.match), None)
     if found is None or (found.has_rounding and word >> 12 & 7 in (5, 6)):
         return None
-    if found.immediate is Immediate.CSR and word >> 20 not in set(Csr):
+    if found.immediate is Immediate.CSR and short >> 20 not in set(Csr):
         return None
-    return found
+    return found if registers_needed(found, word) <= REGISTERS else None
+
+
+def registers_needed(instruction: Instruction, word: int) -> int:
+    """One more than the highest register that a decoded word names."""
+    return 1 + max((r.number(word) for r in instruction.results + instruction.sources), default=0)
+
+
+def closes_loop(instruction: Instruction, word: int) -> bool:
+    """Whether a decoded word is a branch, or a jump that is no call, to itself or to a lower PC."""
+    kind = instruction.immediate
+    jumps = kind is Immediate.J and instruction.results[0].number(word) == 0
+    return (jumps or kind is Immediate.B) and immediate(kind, word) <= 0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
+from warploom.arch.isa import SHORT_REGISTERS
 
 
 @dataclass(frozen=True)
@@ -15,14 +16,23 @@ class Occupancy:
 
 
 def occupancy(
-    config: Config, threads: int, shared_bytes: int, accumulator_bytes: int = 0
+    config: Config,
+    threads: int,
+    shared_bytes: int,
+    accumulator_bytes: int = 0,
+    registers: int = SHORT_REGISTERS,
 ) -> Occupancy:
-    """Registers never limit it: every thread has all of them."""
+    """For blocks of ``threads`` threads, each with ``registers``.
+
+    The register file has SHORT_REGISTERS for every thread that the warp slots can hold, so only a
+    kernel that wants more is limited by it.
+    """
     warps = -(-threads // WARP_SIZE)
     limits = {"warp slots": config.warps // warps * (threads <= config.max_block_threads)}
     for name, wanted, size in [
         ("shared memory", shared_bytes, config.shared_bytes),
         ("accumulators", accumulator_bytes, config.accumulator_bytes),
+        ("registers", warps * registers, config.warps * SHORT_REGISTERS),
     ]:
         if wanted:
             limits[name] = GRANULES // -(-wanted * GRANULES // size)

@@ -27,7 +27,7 @@ class Rounding(Enum):
 
 
 class IntOp(Enum):
-    """Integer operations of RV32I, M, Zba, Zbb and Zicond, and the four-way dot product."""
+    """Integer operations of RV32I, M, Zba, Zbb and Zicond, and those that PTX uses most."""
 
     ADD = 0
     SUB = 1
@@ -67,6 +67,15 @@ class IntOp(Enum):
     CZERO_NEZ = 35
     DP4A = 36  # c + the products of the four signed bytes of a and b, wrapping.
     DP4AU = 37  # The same with unsigned bytes.
+    MAD = 38  # a * b + c
+    SELECT = 39  # a if c is not zero, else b.
+    # Hexadecimal digit n of c makes byte n: its low three bits pick a byte of b:a, and its
+    # top bit puts eight copies of that byte's sign in its place.
+    PERMUTE = 40
+    FUNNEL = 41  # The low word of b:a, shifted right by c % 32.
+    SLL_CLAMPED = 42  # These take all of b, so that 32 or more shifts every bit out.
+    SRL_CLAMPED = 43
+    SRA_CLAMPED = 44
 
 
 class FmaOp(Enum):

@@ -127,5 +127,6 @@ PACKET = Record(
     over_xy=32,  # reciprocal(block_x * block_y)
     shared_bytes=32,  # Static and dynamic together, rounded up to 16.
     accumulator_bytes=32,  # Rounded up to 16.
-    reserved=192,
+    registers=16,  # Of each thread, a multiple of REGISTER_STEP; 0 stands for SHORT_REGISTERS.
+    reserved=176,
 )

@@ -12,7 +12,7 @@ START = Record(warp=8, index=8, block_y=16, block_x=32, block_z=16, arguments=32
 
 #: An instruction is issued, in each warp's program order. Memory instructions act in the order of
 #: their issue. A rendezvous shows each time that it is tried.
-ISSUE = Record(pc=32, word=32, mask=32, warp=8)
+ISSUE = Record(pc=32, word=64, mask=32, warp=8)
 
 #: A beat of a store, atomic or volatile load with lanes in global memory has reached the ordering
 #: point. These come in each core's order of issue; their order over all cores is that of memory.
@@ -60,7 +60,7 @@ SAMPLED_COUNTERS = {
 SAMPLE = Record(
     **{"pc": 32, "far_pc": 32, "near_pc": 32, "slot": 4, "warp": 6},
     **{"far_bytes": 10, "far_stack": 1, "near_bytes": 10, "near_stack": 1},
-    **{"fast_warp": 6, "fast_register": 6, "slow_warp": 6, "slow_register": 6},
+    **{"fast_warp": 6, "fast_register": 8, "slow_warp": 6, "slow_register": 8},
     **SAMPLED_COUNTERS,
 )
 

@@ -1,17 +1,18 @@
-"""The fixed naive kernels that speed-ups are stated against. A clone has their files."""
+"""The fixed kernels in ordinary CUDA that figures are stated for. A clone has their files."""
 
 import os
 from pathlib import Path
 
 import numpy as np
 
-from warploom.arch.errors import Error
+from warploom.arch.errors import Error, InputError
 from warploom.ops.ladders.life import by_tiles
 from warploom.ops.library import prepare, run
 from warploom.runtime import Array, Device, Module
 
 VARIABLE = "WARPLOOM_BASELINES"
 FOLDER = Path(__file__).parents[2] / "benchmarks" / "baselines"
+_TILE, _DEPTH = 128, 32
 
 
 class BaselineAbsent(Error):
@@ -43,3 +44,14 @@ def life(board: Array, generations: int) -> Array:
     """A launch for each generation."""
     kernel = _load(board.device, "life_naive.cu").kernel("life_naive")
     return by_tiles(kernel, board, generations, warps=8, rows=8)
+
+
+def matmul(file: str, a: Array, b: Array) -> Array:
+    """One of the kernels with tiles of 128 x 128, which all take the same launch."""
+    (m, k), n = a.shape, b.shape[1]
+    if m % _TILE or n % _TILE or k % _DEPTH:
+        raise InputError(f"{file} takes m and n in multiples of {_TILE}, and k of {_DEPTH}")
+    kernel = _load(a.device, file).kernel(file.partition("_")[0])
+    c = a.device.empty((m, n), np.float32)
+    run(prepare(kernel, (n // _TILE, m // _TILE), 256, (a, b, c, m, n, k)))
+    return c

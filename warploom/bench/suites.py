@@ -65,7 +65,7 @@ SUITES = {
             for c in MATMULS
         ),
         *map(usual, ["attention_full", "attention_causal", "attention/double_buffered"]),
-        *map(usual, ["baseline_attention", "sum", "add", "gemm/register_tiles"]),
+        *map(usual, ["baseline_attention", "baseline_sgemm", "sum", "add", "gemm/register_tiles"]),
         *[LIFE, LIFE_BASELINE, *TRITON],
     ],
     "triton": [point for pair in TRITON.items() for point in pair],

@@ -188,7 +188,8 @@ def ladders(record: Record) -> Table:
             f"{rung} {rest}" in record.results for rung in rungs if rung != name
         ):
             continue
-        below = record.results.get(f"{rungs[rungs.index(name) - 1]} {rest}")
+        lower = (record.results.get(f"{rung} {rest}") for rung in rungs[: rungs.index(name)][::-1])
+        below = next(filter(None, lower), None)  # An older record lacks the newer rungs.
         if counter := CASES[name].counter:
             before = f"{below.counters[counter]:,} to " if below else ""
             gain = f"{below.cycles / result.cycles:.2f}x" if below else ""

@@ -20,6 +20,9 @@ Arguments = Annotated[
 ]
 Defines = Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]")]
 Includes = Annotated[list[Path] | None, typer.Option("-I", metavar="FOLDER")]
+MaxRegisters = Annotated[
+    int | None, typer.Option(help="The most registers that a thread may have.")
+]
 MaxCycles = Annotated[int | None, typer.Option(min=1, help="The bound on each launch.")]
 
 
@@ -38,6 +41,7 @@ class Program:
     outputs: Roles = field(default_factory=dict)
     inputs: Roles = field(default_factory=dict)
     updates: tuple[tuple[str, str], ...] = ()
+    maxrregcount: int | None = None
 
     def __post_init__(self) -> None:
         """A mistake in the source should not have to wait for a simulator to be built."""
@@ -46,9 +50,13 @@ class Program:
 
         with watching_files() as opened:
             if not self.is_script:
-                compile_program(self.file, self.defines, self.include or [])
+                compile_program(
+                    self.file, self.defines, self.include or [], maxrregcount=self.maxrregcount
+                )
             elif self.define or self.include:
                 raise InputError("-D and -I go with a CUDA program, not with a Python script")
+            elif self.maxrregcount is not None:
+                raise InputError("a Python script gives --maxrregcount to gpu.compile itself")
             else:
                 check_script(self.file)
         self._check_outputs(opened)
@@ -81,7 +89,7 @@ class Program:
 
         args, include = self.args or [], self.include or []
         if not self.is_script:
-            return run_program(device, self.file, args, self.defines, include)
+            return run_program(device, self.file, args, self.defines, include, self.maxrregcount)
         opened: set[Path] = set()
         try:
             with watching_files() as opened:

@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from warploom.cli.console import ConfigOption
-from warploom.cli.programs import Arguments, Defines, File, Includes, MaxCycles, Program, build_step
+from warploom.cli.programs import (
+    Arguments,
+    Defines,
+    File,
+    Includes,
+    MaxCycles,
+    MaxRegisters,
+    Program,
+    build_step,
+)
 
 
 def run(
@@ -17,12 +26,13 @@ def run(
     max_cycles: MaxCycles = None,
     define: Defines = None,
     include: Includes = None,
+    maxrregcount: MaxRegisters = None,
 ) -> None:
     """Run a whole CUDA program or a Python script, and exit with its status."""
     from warploom.arch.config import Config
     from warploom.runtime import Device
 
-    program = Program(file, args, define, include)
+    program = Program(file, args, define, include, maxrregcount=maxrregcount)
     with ExitStack() as stack:
         port = backend
         if backend == "rtl":

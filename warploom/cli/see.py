@@ -11,7 +11,16 @@ import typer
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
 from warploom.cli.console import ConfigOption, config_file, note, print_table
-from warploom.cli.programs import Arguments, Defines, File, Includes, MaxCycles, Program, build_step
+from warploom.cli.programs import (
+    Arguments,
+    Defines,
+    File,
+    Includes,
+    MaxCycles,
+    MaxRegisters,
+    Program,
+    build_step,
+)
 
 if TYPE_CHECKING:
     from warploom.tools.profile.report import Data
@@ -94,6 +103,7 @@ def profile(
     max_cycles: MaxCycles = None,
     define: Defines = None,
     include: Includes = None,
+    maxrregcount: MaxRegisters = None,
 ) -> None:
     """Run a program on the RTL, and say where its cycles went and what to change."""
     from warploom.files.saving import check_writable
@@ -109,7 +119,9 @@ def profile(
     )
     outputs = {"--json": json, "--html": html, "--timeline": timeline}
     inputs = {"--compare": compare, **config_file(config)}
-    program = Program(file, args, define, include, outputs, inputs, (("--json", "--compare"),))
+    program = Program(
+        file, args, define, include, outputs, inputs, (("--json", "--compare"),), maxrregcount
+    )
     profiler = Profiler(config, host=costs, max_cycles=max_cycles, progress=build_step)
     with profiler as gpu:
         status = program.run(gpu)

@@ -10,16 +10,20 @@ import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
+from warploom.arch import isa
+from warploom.arch.config import Config
 from warploom.arch.errors import InputError
+from warploom.arch.occupancy import occupancy
 from warploom.files.documents import check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_SECTION = ".warploom"
 
 _ALLOCATED = 2
@@ -28,7 +32,10 @@ _WORD, _HIGH_20, _LOW_12_I, _LOW_12_S = 1, 26, 27, 28  # The absolute relocation
 
 @dataclass(frozen=True)
 class Argument:
-    """A kernel's parameter. ``kind`` is ``pointer``, ``int``, ``float``, ``bool`` or ``struct``."""
+    """A kernel's parameter. ``kind`` is ``pointer``, ``int``, ``float``, ``bool`` or ``struct``.
+
+    In a PTX file it may be ``bits``, which stands for any number or pointer of its size.
+    """
 
     name: str
     kind: str
@@ -51,6 +58,14 @@ class KernelInfo:
     uses_wmma: bool = False
     spills: int = 0  # Instructions that put a register on the stack, here and in callees.
     max_threads: int | None = None  # In a block, by its ``__launch_bounds__``.
+    registers: int = isa.SHORT_REGISTERS  # That each thread is allotted.
+    leaner: tuple["KernelInfo", ...] = ()  # The same kernel in fewer and fewer registers.
+
+    def fitting(self, config: Config, threads: int) -> "KernelInfo":
+        """The version with the most registers of which a core can hold a block of that size."""
+        versions = self, *self.leaner
+        fits = (v for v in versions if occupancy(config, threads, 0, 0, v.registers).blocks)
+        return next(fits, versions[-1])
 
 
 class Binary:
@@ -72,23 +87,20 @@ class Binary:
             raise InputError(f"not a warploom binary: it has no section {METADATA_SECTION}")
         self._metadata: dict[str, Any] = json.loads(section.data())
         check_version(self._metadata.get("version"), FORMAT_VERSION, "the binary")
-        self.kernels = tuple(
-            KernelInfo(
-                name=kernel["name"],
-                symbol=kernel["symbol"],
-                entry=self.symbols[kernel["entry"]],
-                arguments=tuple(Argument(**argument) for argument in kernel["arguments"]),
-                shared_bytes=kernel["shared_bytes"],
-                stack_bytes=kernel["stack_bytes"],
-                uses_wmma=kernel.get("uses_wmma", False),
-                spills=kernel.get("spills", 0),
-                max_threads=kernel.get("max_threads"),
-            )
-            for kernel in self._metadata["kernels"]
-        )
+        self.kernels = tuple(map(self._kernel, self._metadata["kernels"]))
         sections = [s for s in self._file.iter_sections() if s["sh_flags"] & _ALLOCATED]
         self._sections = sections
         self.size = max((s["sh_addr"] + s["sh_size"] for s in sections), default=0)
+
+    def _kernel(self, described: dict[str, Any]) -> KernelInfo:
+        """Version 1 lacks the fields that have a default."""
+        leaner = [described | {"leaner": []} | each for each in described.get("leaner", [])]
+        linked = {
+            "entry": self.symbols[described["entry"]],
+            "arguments": tuple(Argument(**argument) for argument in described["arguments"]),
+            "leaner": tuple(map(self._kernel, leaner)),
+        }
+        return KernelInfo(**described | linked)
 
     @cached_property
     def symbols(self) -> dict[str, int]:
@@ -98,11 +110,14 @@ class Binary:
     @cached_property
     def ir(self) -> list[tuple[str, tuple[str, int] | None]]:
         """The optimised IR of the functions: each line, with the file and line it came from."""
-        listing = self._metadata["ir"]
-        return [
-            (text, (listing["files"][file], line) if line else None)
-            for text, file, line in listing["lines"]
-        ]
+        return _rows(self._metadata["ir"])
+
+    @cached_property
+    def ptx(self) -> dict[str, list[tuple[str, tuple[str, int] | None]]]:
+        """Likewise the PTX, by the linker's name of each function. Version 1 has none."""
+        listing = self._metadata.get("ptx", {"lines": [], "functions": {}})
+        rows = _rows(listing)
+        return {name: rows[first:stop] for name, (first, stop) in listing["functions"].items()}
 
     def image(self, base: int) -> bytearray:
         """The ``size`` bytes of code and data as they must be at address ``base``."""
@@ -128,10 +143,23 @@ class Binary:
                 return symbol.name
         return None
 
-    def function_offsets(self, name: str) -> range:
+    def function_offsets(self, name: str) -> list[int]:
         """The offset of each instruction of the function with that linker's name."""
         symbol = (self._symbol_table.get_symbol_by_name(name) or [])[0]
-        return range(symbol["st_value"], symbol["st_value"] + symbol["st_size"], 4)
+        offsets, offset = [], symbol["st_value"]
+        while offset < symbol["st_value"] + symbol["st_size"]:
+            offsets.append(offset)
+            offset += isa.length(self.word_at(offset))
+        return offsets
+
+    def word_at(self, offset: int) -> int:
+        """The instruction at ``offset``, as it would be at address 0."""
+        return isa.word_at(self._code, offset)
+
+    @cached_property
+    def _code(self) -> bytes:
+        section = self._file.get_section_by_name(".text")
+        return section.data() if section else b""
 
     @cached_property
     def _symbol_table(self) -> SymbolTableSection:
@@ -156,7 +184,8 @@ class Binary:
     def _lines(self) -> list[tuple[int, tuple[str, int] | None]]:
         rows: list[tuple[int, tuple[str, int] | None]] = []
         dwarf = self._file.get_dwarf_info(relocate_dwarf_sections=False)
-        for unit in dwarf.iter_CUs():
+        # Version 2 lists its lines in the first unit. A later one has variables, for the debugger.
+        for unit in islice(dwarf.iter_CUs(), None if self._metadata["version"] == 1 else 1):
             program = dwarf.line_program_for_CU(unit)
             if program is None:
                 continue
@@ -169,6 +198,13 @@ class Binary:
                 place = None if state.end_sequence else (files[state.file - 1], state.line)
                 rows.append((state.address, place))
         return sorted(rows, key=lambda row: (row[0], row[1] is not None))
+
+
+def _rows(listing: dict[str, Any]) -> list[tuple[str, tuple[str, int] | None]]:
+    return [
+        (text, (listing["files"][file], line) if line else None)
+        for text, file, line in listing["lines"]
+    ]
 
 
 def _patch(word: int, kind: int, address: int) -> int:

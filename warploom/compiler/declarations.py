@@ -1,6 +1,5 @@
 """What a source declares about a function beyond its IR types, read from clang's unoptimised IR."""
 
-import math
 import re
 
 from warploom.compiler.ir import Function, Module
@@ -51,13 +50,6 @@ def element_of(module: Module, reference: str) -> str | None:
 def _dtype(node: str) -> str | None:
     sign = {"DW_ATE_signed": "int", "DW_ATE_unsigned": "uint"}.get(field(node, "encoding"))
     return sign + field(node, "size") if sign else _FLOATS.get(field(node, "name"))
-
-
-def launch_bound(ir: str, kernel: Function) -> int | None:
-    """The most threads in a block that a kernel's ``__launch_bounds__`` allow, if it has any."""
-    group = re.findall(r" (#\d+) ", kernel.header)[-1]
-    bound = re.search(rf'^attributes {group} = .*"nvvm\.maxntid"="([\d,]+)"', ir, re.M)
-    return math.prod(map(int, bound[1].split(","))) if bound else None
 
 
 def keep_lines_only(ir: str) -> str:

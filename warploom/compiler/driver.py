@@ -5,20 +5,21 @@ source would include the same headers.
 """
 
 import os
-import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 
 from warploom.arch.cache import cache_folder
 from warploom.arch.errors import CompileError, InputError
-from warploom.arch.hashing import digest, file_hash, sources_hash
-from warploom.compiler import pipeline, sealed
+from warploom.arch.hashing import digest, file_hash
+from warploom.compiler import budgets, front_end, pipeline, sealed
 from warploom.compiler.binary import Binary
+from warploom.compiler.dialect import AS_NVCC_REDECLARES
+from warploom.compiler.elf import UndefinedReference
 from warploom.compiler.includes import Includes
 from warploom.compiler.macros import macro_flags
-from warploom.files.text import MAX_TEXT_BYTES, read_at_most
+from warploom.compiler.toolchain import fingerprint
+from warploom.files.text import MAX_TEXT_BYTES, read_at_most, read_text
 
 
 def compile_cuda(
@@ -28,35 +29,59 @@ def compile_cuda(
     include_dirs: Iterable[str | os.PathLike[str]] = (),
     debug: bool = False,
     sanitized: bool = False,
+    maxrregcount: int | None = None,
 ) -> Binary:
-    """Compile the kernels of a CUDA file (a path) or of CUDA text (a string).
+    """Compile the kernels of a CUDA or ``.ptx`` file (a path), or of CUDA text (a string).
 
     With ``debug`` nothing is optimised, and the binary describes its variables. With
     ``sanitized`` the sanitizer can tell the values of variables that were never set.
+    ``maxrregcount`` is the most registers that a thread may have.
     """
-    source = _checked(source)
+    source, limit = _checked(source), budgets.limit_for(maxrregcount)
+    if isinstance(source, Path) and source.suffix.lower() == ".ptx":
+        if defines or include_dirs:
+            raise CompileError(f"{source}: PTX has no preprocessor to take defines or include_dirs")
+        return _compile_ptx(source, limit)
     flags = macro_flags(defines)
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
     flags += [f"-I{Path(folder).absolute()}" for folder in include_dirs]
-    flags += pipeline.DEBUG * debug
+    flags += front_end.DEBUG * debug
     # Text finds its includes from the current folder.
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)
     content = file_hash(source) if isinstance(source, Path) else source
     folder = cache_folder("kernels")
-    entry = folder / digest(fingerprint(), flags, origin, content, sanitized)
+    entry = folder / digest(fingerprint(), flags, origin, content, sanitized, limit)
     if (binary := _look_up(entry)) is None:
         with sealed.workshop(folder) as work:
-            parsed = pipeline.parse(source, flags, work, sanitized)
-            support = folder / f"support-{fingerprint()}"
-            binary = Binary(pipeline.build(parsed.ir, work, support, debug=debug), parsed.warnings)
+            try:
+                parsed = front_end.parse(source, flags, work, sanitized)
+                elf = pipeline.build(parsed.ir, work, limit, debug=debug)
+            except UndefinedReference as undefined:
+                try:
+                    parsed = front_end.parse(source, [*flags, AS_NVCC_REDECLARES], work, sanitized)
+                except CompileError:
+                    raise undefined from None
+                elf = pipeline.build(parsed.ir, work, limit, debug=debug)
+            binary = Binary(elf, parsed.warnings)
             sealed.write(entry, [asdict(parsed.includes), parsed.warnings], binary.elf, work)
     return binary
 
 
+def _compile_ptx(source: Path, limit: int) -> Binary:
+    text, folder = read_text(source), cache_folder("kernels")
+    entry = folder / digest(fingerprint(), str(source), text, limit)
+    if kept := sealed.read(entry):
+        return Binary(kept[1])
+    with sealed.workshop(folder) as work:
+        elf = pipeline.build_ptx(text, str(source), work, limit)
+        sealed.write(entry, None, elf, work)
+    return Binary(elf)
+
+
 def _checked(source: object) -> str | Path:
     if isinstance(source, str):
-        if source.endswith((".cu", ".cuh")) and not set(source) & set("\n;{"):
+        if source.endswith((".cu", ".cuh", ".ptx")) and not set(source) & set("\n;{"):
             raise CompileError(f"a string is source text; for the file, pass Path({source!r})")
         if len(source) > MAX_TEXT_BYTES:
             raise CompileError(f"the source is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
@@ -76,10 +101,3 @@ def _look_up(entry: Path) -> Binary | None:
         return None
     (includes, warnings), elf = kept
     return Binary(elf, warnings) if Includes(**includes).unchanged() else None
-
-
-@cache
-def fingerprint() -> str:
-    """A hash of all that decides what a source compiles to."""
-    used = (f"arch/{name}.py" for name in ("address_map", "commands", "isa"))
-    return digest(platform.machine(), sources_hash("compiler", *used, tools=["ziglang"]))

@@ -1,4 +1,4 @@
-"""A kernel's code for people to read: its registers, its IR and its assembly."""
+"""A kernel's code for people to read: its IR, its PTX and its assembly."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,17 +13,6 @@ Line = tuple[str, tuple[str, int] | None]
 """Code, and the file and line that it came from."""
 
 
-def registers(binary: Binary, kernel: KernelInfo) -> tuple[int, int]:
-    """How many integer and how many float registers the kernel and its callees name."""
-    used = set()
-    for words in _functions(binary, kernel).values():
-        for word in words.values():
-            if row := isa.decode(word):
-                used |= {register.number(word) for register in (*row.results, *row.sources)}
-    floats = sum(number >= isa.FLOAT_BASE for number in used)
-    return len(used - {0}) - floats, floats
-
-
 def assembly_of(binary: Binary, kernel: KernelInfo) -> Iterator[Line]:
     """The instructions of the kernel, then those of the functions that it calls."""
     for name, words in _functions(binary, kernel).items():
@@ -34,12 +23,18 @@ def assembly_of(binary: Binary, kernel: KernelInfo) -> Iterator[Line]:
 
 def ir_of(binary: Binary, kernel: KernelInfo) -> Iterator[Line]:
     """The optimised IR of the kernel and of the functions that it calls."""
-    names, inside = _functions(binary, kernel), False
+    names, inside = {kernel.symbol, *_functions(binary, kernel)}, False
     for text, place in binary.ir:
         if defined := re.match(r'define .*?@"?([^"(]+)"?\(', text):
             inside = defined[1] in names
         if inside:
             yield text, None if defined else place
+
+
+def ptx_of(binary: Binary, kernel: KernelInfo) -> Iterator[Line]:
+    """The PTX of the kernel and of the functions that it calls."""
+    for name in dict.fromkeys([kernel.symbol, *_functions(binary, kernel)]):
+        yield from binary.ptx.get(name, [])
 
 
 def beside_source(lines: Iterable[Line]) -> Iterator[str]:
@@ -61,17 +56,16 @@ def _source_lines(file: str) -> list[str]:
 
 
 def _functions(binary: Binary, kernel: KernelInfo) -> dict[str, dict[int, int]]:
-    """The words, by offset, of the entry and of each function that it reaches by direct calls."""
-    image, starts = binary.image(0), [kernel.entry]
+    """The words, by offset, of the kernel and of each function that it reaches by direct calls."""
+    starts = [kernel.entry]
     functions: dict[str, dict[int, int]] = {}
     for start in starts:
         name = binary.function_at(start)
         if name is None or name in functions:
             continue
-        offsets = binary.function_offsets(name)
-        functions[name] = {at: int.from_bytes(image[at : at + 4], "little") for at in offsets}
-        for at, word in functions[name].items():
+        functions[name] = words = {at: binary.word_at(at) for at in binary.function_offsets(name)}
+        for at, word in words.items():
             if (row := isa.decode(word)) and row.name == "jal":
                 target = at + isa.immediate(row.immediate, word)
-                starts += [target] * (target not in offsets and target not in starts)
+                starts += [target] * (target not in words and target not in starts)
     return functions

@@ -1,4 +1,4 @@
-"""Just enough reading of LLVM's textual IR for the passes beside this file."""
+"""Just enough reading of LLVM's textual IR to learn what a source declares."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from warploom.arch.errors import CompileError
 NAME = r'(?:"[^"]*"|[-\w$.]+)'
 """A value's name after its ``%`` or ``@``."""
 
-_SCALAR_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "ptr": 4}
+_SCALAR_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "ptr": 8}
 _TOKEN = re.compile(r'"[^"]*"|[][(){}<>,]')
 
 
@@ -143,15 +143,6 @@ class Module:
         """An error that names the source line from which the IR ``line`` came."""
         place = self.place(line)
         return CompileError(("{}:{}: ".format(*place) if place else "") + f"error: {message}")
-
-
-def hide_strings(module: str) -> str:
-    """Spell the text of string constants in escapes, so that no pattern can take it for IR."""
-
-    def hidden(constant: re.Match[str]) -> str:
-        return re.sub(r"[@%(),]", lambda mark: f"\\{ord(mark[0]):02X}", constant[0])
-
-    return re.sub(r'(?<=\] )c"[^"]*"', hidden, module)
 
 
 def unescape(text: str) -> str:

@@ -1,148 +1,97 @@
-"""The steps from CUDA C++ to a linked module.
+"""The steps from a source to a linked module.
 
-clang, as for an NVIDIA GPU > retarget, entries > clang's optimiser
-> lowering, quads, shared_memory > clang's RISC-V back end > assembly > assembler > lld
+    CUDA C++ --front_end--> PTX --ptx--> syntax tree --selection--> machine instructions
+             --backend--> code --elf--> binary
+
+``linking`` takes each function that a kernel reaches through selection and the back end.
 """
 
-import json
-import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
-from warploom.arch.errors import CompileError
-from warploom.compiler import intrinsics, toolchain, unset
-from warploom.compiler.assembly import keep_order, rearrange, stack_bytes
-from warploom.compiler.binary import FORMAT_VERSION, METADATA_SECTION
-from warploom.compiler.declarations import keep_lines_only
-from warploom.compiler.dialect import run_clang
-from warploom.compiler.entries import ENTRY_SUFFIX, add_entries
-from warploom.compiler.includes import Includes, includes_of, listing_flags
-from warploom.compiler.ir import Module, hide_strings
-from warploom.compiler.listing import listing
-from warploom.compiler.lowering import lower
-from warploom.compiler.quads import use_quads
-from warploom.compiler.retarget import retarget
-from warploom.compiler.shared_memory import place_shared
-from warploom.compiler.spills import count_spills, reachable
-from warploom.compiler.support_library import support_library
-from warploom.compiler.toolchain import KEEP_JOINS, OPTIMISE, RISCV, assemble, clang
-
-DEBUG = ["-O0", "-g", "-Xclang", "-disable-O0-optnone"]
-"""The flags for ``parse`` that keep every variable and statement."""
-
-_HERE = Path(__file__).parent
-_NO_PASSES = ("-Xclang", "-disable-llvm-passes")
-_BACK_END = (
-    *KEEP_JOINS,
-    *("-mllvm", "-trap-unreachable", "-fno-verbose-asm", "-gdwarf-4", "-fno-addrsig"),
-    # The scheduler knows nothing of this GPU, and would undo the choice of quads.
-    *("-mllvm", "-enable-misched=false"),
+from warploom.compiler import budgets, front_end, ir, listing
+from warploom.compiler.backend.passes import Routine
+from warploom.compiler.binary import FORMAT_VERSION
+from warploom.compiler.elf import write_elf
+from warploom.compiler.linking import Program, link
+from warploom.compiler.ptx import syntax
+from warploom.compiler.ptx.parser import parse
+from warploom.compiler.signatures import (
+    Signature,
+    declared_signatures,
+    register_limits,
+    signature_of,
 )
-# Slips that a card often lets pass, by clang's warning, and the flags for a source that has one:
-# a function that forgets its value still returns, and a sum that was never set starts at zero.
-# The warning is passed on to the user.
-_SLIPS = {
-    "return-type": ["-fno-strict-return"],
-    "uninitialized": ["-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=8"],
-}
+from warploom.compiler.support_library import support_library
+
+_WMMA_MARK = "__wl_wmma_mark"  # Whatever needs scratch space for <mma.h> mentions this variable.
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """The device side of a source as unoptimised IR, what it depends on, and clang's warnings."""
+def build(device_ir: str, work: Path, limit: int, *, debug: bool = False) -> bytes:
+    """Turn the IR from ``front_end.parse`` into an ELF file, with ``limit`` registers at most."""
+    optimised = front_end.optimise(device_ir, debug=debug)
+    ptx = front_end.ptx_of(optimised, debug=debug)
+    with _without_collection():
+        module = parse(ptx, "<PTX>", from_cuda=True)
+        declared = ir.Module(device_ir)
+        signatures = declared_signatures(declared, module)
+        for kernel, most in register_limits(declared).items():
+            if kernel in signatures:
+                module.functions[kernel].tuning["maxnreg"] = [most]
+        listings = {"ir": listing.of_ir(ir.Module(optimised)), "ptx": listing.of_ptx(ptx, module)}
+        return _finish(module, signatures, listings, work, limit, debug)
 
-    ir: str
-    includes: Includes
-    warnings: str
+
+def build_ptx(ptx: str, file: str, work: Path, limit: int) -> bytes:
+    """Turn the text of a PTX file into an ELF file."""
+    with _without_collection():
+        module = parse(ptx, file)
+        listings = {"ir": listing.of_ir(ir.Module("")), "ptx": listing.of_ptx(ptx, module)}
+        return _finish(module, {}, listings, work, limit, debug=False)
 
 
-def parse(source: str | Path, flags: Sequence[str], work: Path, sanitized: bool = False) -> Parsed:
-    """Run the front end. With ``sanitized``, values that were never set stay recognisable."""
-    (work / "warploom").mkdir()
-    (work / "warploom" / "intrinsics.h").write_text(intrinsics.header())
-    arguments = [*toolchain.cuda_flags(), f"-isystem{work}", "--cuda-device-only"]
-    arguments += [*OPTIMISE, *_NO_PASSES, "-ffp-contract=fast-honor-pragmas", "-S", "-emit-llvm"]
-    arguments += ["-g", "--cuda-noopt-device-debug", "-fno-discard-value-names"]
-    arguments += ["-fdebug-compilation-dir=.", *listing_flags(work), "-o-", *flags]
-    last, warnings = unset.FLAGS * sanitized, ""
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The passes make millions of objects that stay. Looking through them would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
-        text = run_clang([*arguments, *last, *(f"-Werror={name}" for name in _SLIPS)], source, work)
-    except CompileError as error:
-        log = "".join(getattr(error, "__notes__", []))
-        found = " ".join(re.findall(r"\[-Werror,(.*)\]", log))
-        if not (mends := [flag for name in _SLIPS if name in found for flag in _SLIPS[name]]):
-            raise
-        text, warnings = run_clang([*arguments, *mends, *last], source, work), _as_warnings(log)
-    text = text if "-g" in flags else keep_lines_only(text)
-    text = unset.mark_unset(text) if sanitized else text
-    return Parsed(text, includes_of(source, arguments, work), warnings)
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
-def _as_warnings(log: str) -> str:
-    """What clang says of the slips when they are not made errors."""
-    log = re.sub(r"error: (.*\[)-Werror,", r"warning: \1", log)
-    return re.sub(r"^(\d+ errors? generated|fatal error: too many).*\n?", "", log, flags=re.M)
-
-
-def build(device_ir: str, work: Path, support: Path, *, debug: bool = False) -> bytes:
-    """Turn the IR from ``parse`` into an ELF file. ``support`` keeps the support routines."""
-    text, signatures = add_entries(retarget(hide_strings(device_ir)))
-    level = ["-O0"] * debug
-    text = text.replace(") alwaysinline, !dbg", "), !dbg") if debug else text  # Entries call.
-    text = _transform(text, "-emit-llvm", *level)
-    module = Module(hide_strings(text))
-    entries = [signature.symbol + ENTRY_SUFFIX for signature in signatures]
-    lower(module)
-    use_quads(module)
-    shared = place_shared(module, entries)
-    finish = keep_order if debug else rearrange
-    commented = _transform(str(module), *_NO_PASSES, *_BACK_END, *level, "-fverbose-asm")
-    code, spills = count_spills(commented)
-    code, routines = finish(code)
-
-    objects = [work / "module.o"]
-    if any(callee not in routines for routine in routines.values() for callee in routine.callees):
-        objects.insert(0, work / "support.o")
-        routines = support_library(support, objects[0], _BACK_END) | routines
-    kernels = [
-        asdict(signature)
-        | {"entry": entry, "shared_bytes": shared.static_bytes[entry]}
-        | {"uses_wmma": entry in shared.wmma_users}
-        | {"stack_bytes": stack_bytes(entry, routines)}
-        | {"spills": sum(spills.get(name, 0) for name in reachable(entry, routines))}
-        for signature, entry in zip(signatures, entries, strict=True)
-    ]
-    metadata = json.dumps({"version": FORMAT_VERSION, "kernels": kernels, "ir": listing(module)})
-    addresses = "".join(f"\t.set {name}, {at:#x}\n" for name, at in shared.addresses.items())
-    described = f'\t.section {METADATA_SECTION},"",@progbits\n\t.ascii {json.dumps(metadata)}\n'
-    assemble(addresses + code + described, objects[-1])
-    return _link(objects, work / "module.elf")
-
-
-def _transform(ir: str, *flags: str) -> str:
-    piped = "-S", "-fno-discard-value-names", "-x", "ir", "-", "-o-"
-    try:
-        return clang([*RISCV, *OPTIMISE, *flags, *piped], ir)
-    except CompileError as error:
-        if str(error).startswith("<stdin>"):  # A line of the IR, which means nothing to the user.
-            cause = str(error).partition("error: ")[2]
-            error.args = (f"error: the source has a construct that cannot be retargeted: {cause}",)
-        raise
-
-
-def _link(objects: list[Path], output: Path) -> bytes:
-    options = ["--emit-relocs", "--no-relax", "--gc-sections", "--nmagic"]
-    try:
-        toolchain.link([*options, "--entry=0", "-T", _HERE / "module.ld", *objects, "-o", output])
-    except CompileError as error:
-        log = "\n".join(error.__notes__)
-        missing = re.search(
-            r"undefined symbol: (.*)\n>>> referenced by (?:.*?:\d+ \((.*)\)|(.*))", log
+def _finish(
+    module: syntax.Module,
+    signatures: dict[str, Signature],
+    listings: Mapping[str, object],
+    work: Path,
+    limit: int,
+    debug: bool,
+) -> bytes:
+    program, kernels = link(module, support_library, limit, debug=debug), []
+    for name, versions in program.versions.items():
+        source = module.functions[name]
+        best, *leaner = (_describe(program, routine) for routine in versions)
+        kernels.append(
+            asdict(signatures.get(name) or signature_of(source))
+            | {"max_threads": budgets.most_threads(source), "leaner": leaner, **best}
+            | {"shared_bytes": program.shared.static_bytes[name]}
+            | {"uses_wmma": _WMMA_MARK in program.reached_from([name])}
         )
-        if not missing:
-            raise
-        name, place = missing[1], (missing[2] or missing[3]).removeprefix("./")
-        cause = f"undefined reference to {name} in device code"
-        raise CompileError(f"{place}: error: {cause}") from None
-    return output.read_bytes()
+    metadata = {"version": FORMAT_VERSION, "kernels": kernels, **listings}
+    return write_elf(program, metadata, module.sections if debug else {}, work)
+
+
+def _describe(program: Program, version: Routine) -> dict[str, object]:
+    callees = program.reached_from(version.code.calls.values()).keys() & program.routines
+    return {
+        "entry": version.name,
+        "registers": budgets.registers_of(version),
+        "stack_bytes": program.stack_bytes(version),
+        "spills": version.spills + sum(program.routines[name].spills for name in callees),
+    }

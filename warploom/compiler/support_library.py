@@ -1,27 +1,29 @@
-"""The routines that clang calls for what the hardware lacks, built once and then kept."""
+"""The routines for what the hardware lacks, such as doubles: C that is compiled once, and kept."""
 
-from collections.abc import Sequence
+import pickle
+from functools import cache
 from pathlib import Path
 
-from warploom.compiler import sealed
-from warploom.compiler.assembly import Routine, rearrange
-from warploom.compiler.toolchain import RISCV, assemble, clang
+from warploom.arch.cache import cache_folder
+from warploom.compiler import sealed, toolchain
+from warploom.compiler.linking import Program, link
+from warploom.compiler.ptx.parser import parse
 
 _SOURCE = Path(__file__).parent / "support" / "library.c"
-_FLAGS = (
-    *("-O2", "-g0", "-ffreestanding", "-fno-jump-tables", "-fno-math-errno", "-ffp-contract=off"),
-    *("-nostdinc", "-fasynchronous-unwind-tables", "-fdata-sections", "-S", "-o-"),
-)
+_FLAGS = ("-O2", "-ffreestanding", "-fno-math-errno", "-ffp-contract=off", "-nostdinc", "-S", "-o-")
 
 
-def support_library(cached: Path, output: Path, back_end: Sequence[str]) -> dict[str, Routine]:
-    """Write the library's object file to ``output``, and return its routines."""
-    if kept := sealed.read(cached):
-        described, code = kept
-        output.write_bytes(code)
-        return {name: Routine([], *fields) for name, fields in described.items()}
-    text, routines = rearrange(clang([*RISCV, *back_end, *_FLAGS, _SOURCE]))
-    assemble(text, output)
-    described = {name: [routine.frame, routine.callees] for name, routine in routines.items()}
-    sealed.write(cached, described, output.read_bytes(), output.parent)
-    return routines
+@cache
+def support_library(limit: int) -> Program:
+    """The library, in ``limit`` registers."""
+    entry = cache_folder("kernels") / f"support-{toolchain.fingerprint()}-{limit}"
+    if kept := sealed.read(entry):
+        return pickle.loads(kept[1])
+    ptx = toolchain.clang([*toolchain.NVPTX, *_FLAGS, _SOURCE])
+    library = link(parse(ptx, _SOURCE.name), None, limit)
+    for routine in library.routines.values():
+        routine.code.places.clear()  # Tools charge a routine to the line that called it.
+        routine.spills = 0
+    with sealed.workshop(entry.parent) as work:
+        sealed.write(entry, None, pickle.dumps(library), work)
+    return library

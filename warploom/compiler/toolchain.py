@@ -8,37 +8,20 @@ import re
 import signal
 import subprocess
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from warploom.arch.errors import CompileError
+from warploom.arch.hashing import digest, sources_hash
 from warploom.compiler import libraries
 
 INCLUDE = Path(__file__).parent / "include"
 
-# ``a`` makes clang emit AMOs; with Zacas it needs LR/SC only for 8- and 16-bit atomics.
-RISCV = (
-    "--target=riscv32-unknown-elf",
-    "-march=rv32imaf_zfh_zicond_zba_zbb_zacas",
-    "-mabi=ilp32f",
-    "-mno-relax",
-)
+_GPU, _PTX_VERSION = "sm_70", "+ptx73"
 
-# A call costs a GPU far more than a CPU: what the callee can reach has to live on the stack.
-OPTIMISE = (
-    *("-O3", "-fno-vectorize", "-fno-slp-vectorize", "-mllvm", "-inline-threshold=3000"),
-    # A loop that looks for a zero must stay a loop: the device has no C library to call.
-    *("-mllvm", "-disable-loop-idiom-strlen", "-mllvm", "-disable-loop-idiom-wcslen"),
-)
-
-# Without these, code after a join is copied or moved above the arms that lead to it, and
-# threads that took different arms would run it apart.
-KEEP_JOINS = (
-    *("-mllvm", "-disable-block-placement"),
-    *("-mllvm", "-disable-tail-duplicate"),
-    *("-mllvm", "-disable-early-taildup"),
-    *("-mllvm", "-enable-tail-merge=false"),
-    *("-mllvm", "-enable-shrink-wrap=false"),
-)
+#: For clang as a compiler of C or of LLVM's IR to PTX.
+NVPTX = ("--target=nvptx64-nvidia-cuda", f"-march={_GPU}", f"--cuda-feature={_PTX_VERSION}")
+NVPTX += ("--cuda-path=/nonexistent", "-nogpulib")
 
 _LIBRARY_DEFINES = (
     "__GLIBC_MINOR__=31",
@@ -62,12 +45,24 @@ _LIBRARY_DEFINES = (
 )
 
 
+@cache
+def fingerprint() -> str:
+    """A hash of all that decides what a source compiles to."""
+    used = (f"arch/{name}.py" for name in ("address_map", "commands", "encoding", "isa"))
+    return digest(platform.machine(), sources_hash("compiler", *used, tools=["ziglang"]))
+
+
 def zig_folder() -> Path:
     """The folder of the installed ``ziglang`` wheel."""
     spec = importlib.util.find_spec("ziglang")
     if spec is None or spec.origin is None:
         raise CompileError("the ziglang package, which carries clang, is not installed")
     return Path(spec.origin).parent
+
+
+def is_users(file: str) -> bool:
+    """Whether a file is none of the headers that come with the compiler."""
+    return not file.startswith((str(INCLUDE), str(zig_folder()), "<built"))
 
 
 def cuda_flags() -> list[str]:
@@ -86,7 +81,8 @@ def cuda_flags() -> list[str]:
     return [
         *("-x", "cuda", f"--target={cpu}-linux-gnu", "-std=c++20"),
         *("-nocudainc", "-nocudalib", "--cuda-path=/nonexistent", "-nostdinc"),
-        *("--cuda-gpu-arch=sm_70", "--cuda-feature=+ptx70", "-Xclang", "-target-sdk-version=12.0"),
+        *(f"--cuda-gpu-arch={_GPU}", f"--cuda-feature={_PTX_VERSION}"),
+        *("-Xclang", "-target-sdk-version=12.0"),
         *("-fno-math-errno", "-fno-threadsafe-statics"),
         # As with nvcc, memory may be read as another type than it was written as, and a float that
         # is out of an integer's range is clamped.
@@ -111,8 +107,9 @@ def clang(arguments: Sequence[str | Path], source: str | None = None) -> str:
 
 
 def assemble(code: str, output: Path) -> None:
-    """Turn assembly for the device into an object file."""
-    clang([*RISCV, "-gdwarf-4", "-g0", "-c", "-x", "assembler", "-", "-o", output], code)
+    """Turn assembly for the device into an object file. It may include files beside that."""
+    flags = "--target=riscv32-unknown-elf", "-march=rv32i", "-mno-relax", "-gdwarf-4", "-g0"
+    clang([*flags, f"-I{output.parent}", "-c", "-x", "assembler", "-", "-o", output], code)
 
 
 def link(arguments: Sequence[str | Path]) -> None:
@@ -143,10 +140,10 @@ def _error(log: str) -> CompileError:
     if first in lines[:-1]:
         place, mark, message = first.partition("error: ")
         first = place + mark + libraries.explain(message, lines[lines.index(first) + 1])
-    if first.startswith((str(INCLUDE), str(zig_folder()))):
+    if not is_users(first):
         # A misused header: point at the user's line that led there.
         places = re.findall(r"^(?:In file included from )?(.+?:\d+):(?:\d+: note|$)", log, re.M)
-        own = [p for p in places if not p.startswith((str(INCLUDE), str(zig_folder()), "<built"))]
+        own = [place for place in places if is_users(place)]
         if own:
             first = f"{own[-1]}: error: {first.partition('error: ')[2]}"
     error = CompileError(first)

@@ -23,7 +23,7 @@ _ZEROING = re.compile(rf"  (?:store .*?, |call void @llvm\.memset\S*\()ptr [a-z\
 
 def mark_unset(ir: str) -> str:
     """Return unoptimised IR, made with ``FLAGS``, whose unset values come from ``UNSET_SYMBOL``."""
-    module, types = Module(ir), Types(re.sub(r"(?<=[{ ])ptr(?=[], ])", "i64", ir))
+    module, types = Module(ir), Types(ir)
     for function in module.functions():
         sizes: dict[str, int | None] = {}
         body = []
@@ -52,8 +52,7 @@ def _copy(variable: str, size: int) -> str:
 
 def _dense_bytes(types: Types, type_: str) -> int | None:
     """The size of a small type whose every byte is meant to be set: padding never is."""
-    type_ = re.sub(r"\bptr\b", "i64", type_)
-    if scalar := re.fullmatch(r"i(?:1|8|16|32|64)|half|bfloat|float|double", type_):
+    if scalar := re.fullmatch(r"i(?:1|8|16|32|64)|half|bfloat|float|double|ptr", type_):
         return types.layout(scalar[0])[0]
     if array := re.fullmatch(r"\[(\d+) x (.*)\]", type_):
         parts = [_dense_bytes(types, array[2])] * min(int(array[1]), UNSET_BYTES + 1)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from warploom.arch.config import CLOCK_HZ, KIB, LINE_BYTES, WARP_SIZE, Config
+from warploom.arch.isa import SHORT_REGISTERS
 from warploom.cudart.codes import number, require
 from warploom.cudart.context import Context, HostKernel, handles
 from warploom.runtime.launch import MAX_GRID
 
-REGISTERS = 64
 MAX_BLOCK_DEPTH = 64
 _ATTRIBUTE_SLOTS = 128
 
@@ -31,8 +31,8 @@ def _attributes(config: Config) -> dict[int, int]:
         "WarpSize": WARP_SIZE,
         "MaxPitch": 2**31 - 1,
         "TextureAlignment": 256,
-        "MaxRegistersPerBlock": REGISTERS * threads,
-        "MaxRegistersPerMultiprocessor": REGISTERS * resident,
+        "MaxRegistersPerBlock": SHORT_REGISTERS * resident,
+        "MaxRegistersPerMultiprocessor": SHORT_REGISTERS * resident,
         "MultiProcessorCount": config.cores,
         "MaxThreadsPerMultiProcessor": resident,
         "MaxBlocksPerMultiprocessor": config.blocks,

@@ -6,9 +6,10 @@ import numpy as np
 
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.errors import LaunchError
+from warploom.arch.isa import REGISTERS
 from warploom.arch.occupancy import occupancy
 from warploom.compiler import Argument
-from warploom.cudart.api_device import MAX_BLOCK_DEPTH, REGISTERS, default_shared_bytes
+from warploom.cudart.api_device import MAX_BLOCK_DEPTH, default_shared_bytes
 from warploom.cudart.codes import Refusal, number, require, signed
 from warploom.cudart.context import Context, HostKernel, handles
 from warploom.cudart.streams import Work
@@ -112,7 +113,7 @@ def _attributes(cuda: Context, result: int, stub: int) -> None:
     (kernel, known), config = _kernel(cuda, stub), cuda.device.config
     stack = config.stack_bytes if kernel.info.stack_bytes is None else kernel.info.stack_bytes
     sizes = kernel.info.shared_bytes, cuda.constant_bytes, stack
-    facts = _most_threads(kernel), REGISTERS, 70, 70, 0
+    facts = _most_threads(kernel), min(kernel.info.registers, REGISTERS - 1), 70, 70, 0
     cuda.put(result, "3Q7i", *sizes, *facts, _most_dynamic_bytes(kernel, known), known.carveout)
 
 
@@ -121,7 +122,10 @@ def _resident_blocks(cuda: Context, stub: int, threads: int, shared: int) -> int
     if shared > _most_dynamic_bytes(kernel, known) or threads > _most_threads(kernel):
         return 0
     memory = block_memory(kernel, threads, shared, known.accumulator_bytes)
-    return occupancy(cuda.device.config, threads, *memory).blocks
+    config = cuda.device.config
+    return occupancy(
+        config, threads, *memory, kernel.info.fitting(config, threads).registers
+    ).blocks
 
 
 @handles("cudaOccupancyMaxActiveBlocksPerMultiprocessor")

@@ -21,12 +21,18 @@ def compile_program(
     *,
     debug: bool = False,
     sanitized: bool = False,
+    maxrregcount: int | None = None,
 ) -> Executable:
     """Compile both sides at once. The kernels are left in the cache."""
     with ThreadPoolExecutor(1) as pool:
         host_side = pool.submit(compile_host, source, defines, include_dirs)
         compile_cuda(
-            source, defines=defines, include_dirs=include_dirs, debug=debug, sanitized=sanitized
+            source,
+            defines=defines,
+            include_dirs=include_dirs,
+            debug=debug,
+            sanitized=sanitized,
+            maxrregcount=maxrregcount,
         )
         executable = host_side.result()
     if executable.offset_of("main") is None:
@@ -40,6 +46,7 @@ def run_program(
     args: Sequence[str] = (),
     defines: Mapping[str, object] | None = None,
     include_dirs: Iterable[str | os.PathLike[str]] = (),
+    maxrregcount: int | None = None,
 ) -> int:
     """Compile the file at ``path``, run its ``main``, and return its exit status.
 
@@ -48,9 +55,16 @@ def run_program(
     """
     source, include_dirs = Path(path), list(include_dirs)
     executable = compile_program(
-        source, defines, include_dirs, debug=device._debug, sanitized=device._sanitized
+        source,
+        defines,
+        include_dirs,
+        debug=device._debug,
+        sanitized=device._sanitized,
+        maxrregcount=maxrregcount,
     )
-    module = device.compile(source, defines=defines, include_dirs=include_dirs)
+    module = device.compile(
+        source, defines=defines, include_dirs=include_dirs, maxrregcount=maxrregcount
+    )
     with (
         device._memory.lock,
         closing(Context(module, executable, [source.stem, *args], _tell)) as cuda,

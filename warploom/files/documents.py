@@ -13,8 +13,8 @@ T = TypeVar("T")
 
 
 def check_version(found: object, version: int, what: str) -> None:
-    """Refuse any version of a format but the one that is read."""
-    if type(found) is not int or found != version:
+    """Refuse a version of a format that is not one of those from 1 to ``version``."""
+    if type(found) is not int or not 1 <= found <= version:
         advice = ": it takes a newer warploom" if type(found) is int and found > version else ""
         raise InputError(
             f"{what} has format version {found}, and this warploom reads {version}{advice}"

@@ -28,13 +28,16 @@ struct __align__(16) Half8 {
 // Which key a thread's i-th score belongs to: the team takes turns, 8 keys at a time.
 __device__ __forceinline__ int key_of(int member, int i) { return (i / 8 * TEAM + member) * 8 + i % 8; }
 
+// Addresses have 32 bits. The compiler cannot tell that these are addresses, and would compare 64.
+__device__ __forceinline__ bool is_below(const void* a, const void* b) { return unsigned(size_t(a)) < unsigned(size_t(b)); }
+
 // A thread's share of a row: the team takes turns, 4 sums at a time.
 __device__ __forceinline__ void scale_sums(float4* x, const float4* end, float factor) {
-    for (; x < end; x += TEAM) *x = {x->x * factor, x->y * factor, x->z * factor, x->w * factor};
+    for (; is_below(x, end); x += TEAM) *x = {x->x * factor, x->y * factor, x->z * factor, x->w * factor};
 }
 
 __device__ __forceinline__ void narrow_sums(half2* y, const float4* x, const float4* end, float factor) {
-    for (; x < end; x += TEAM, y += 2 * TEAM) {
+    for (; is_below(x, end); x += TEAM, y += 2 * TEAM) {
         const float4 sums = *x;
         y[0] = __floats2half2_rn(sums.x * factor, sums.y * factor);
         y[1] = __floats2half2_rn(sums.z * factor, sums.w * factor);
@@ -66,7 +69,7 @@ struct Plan {
     float scale;
 };
 
-// What the commands need of global memory. It would crowd the registers, so it is in shared memory.
+// What the commands need of global memory.
 struct Remote {
     wl::Tile<const half> k, v;
     wl::Tile<Out> out;
@@ -174,10 +177,8 @@ extern "C" __global__ void attention(const half* q, const half* k, const half* v
 
     const unsigned thread = threadIdx.x - warpSize;
     if (threadIdx.x == 0) {
-        __shared__ __align__(16) char room[64];
-        static_assert(sizeof(Remote) <= sizeof room);
-        Remote& remote = *(Remote*)room;
-        remote = {matrix(k, plan.k, plan), matrix(v, plan.v, plan), matrix(out, plan.out, plan).from(top, 0), plan.d};
+        const Remote remote = {matrix(k, plan.k, plan), matrix(v, plan.v, plan),
+                               matrix(out, plan.out, plan).from(top, 0), plan.d};
         give_commands(work, matrix(q, plan.q, plan).from(top, 0), remote);
     } else if (thread < rows * TEAM) {
         const int row = thread / TEAM, member = thread % TEAM;

@@ -16,7 +16,7 @@ from warploom.runtime import Array, Device
 from warploom.runtime.launch import Launch
 
 MAX_HEAD_SIZE = 128
-_KEYS_PER_THREAD, _OWN_BYTES = 16, 64  # As in the kernel.
+_KEYS_PER_THREAD = 16  # As in the kernel.
 
 
 class _Tiles(NamedTuple):
@@ -37,8 +37,7 @@ class _Tiles(NamedTuple):
         return 4 * self.queries * (self.keys + self.width)
 
     def blocks_per_core(self, config: Config) -> int:
-        shared = self.shared_bytes + _OWN_BYTES
-        return occupancy(config, self.threads, shared, self.accumulator_bytes).blocks
+        return occupancy(config, self.threads, self.shared_bytes, self.accumulator_bytes).blocks
 
 
 def _tiles(config: Config, heads: int, n: int, keys: int, d: int) -> _Tiles:

@@ -69,6 +69,15 @@ def _name(n: int, parameter: Argument) -> str:
 def _pack(parameter: Argument, value: object) -> bytes | None:
     """A NumPy scalar states its type, which must be right; a Python number is converted."""
     kind, size = parameter.kind, parameter.size
+    if kind == "bits":  # The value says what it is.
+        is_pointer = size == 8 and (value is None or isinstance(value, Buffer))
+        kind = (
+            "pointer"
+            if is_pointer
+            else "float"
+            if isinstance(value, float | np.floating)
+            else "int"
+        )
     if kind == "pointer":
         address = value.ptr if isinstance(value, Buffer) else 0 if value is None else value
         if isinstance(address, np.integer) and address.itemsize == size:
@@ -98,6 +107,8 @@ def _expected(parameter: Argument) -> str:
         "int": f"an integer of {8 * parameter.size} bits",
         "float": f"a float of {8 * parameter.size} bits",
         "bool": "a bool",
+        "bits": f"a number of {8 * parameter.size} bits"
+        + ", or a device array" * (parameter.size == 8),
         "struct": f"a NumPy scalar, record or array of {parameter.size} bytes",
     }[parameter.kind]
 

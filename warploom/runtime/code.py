@@ -36,11 +36,15 @@ class Code:
         function = self.binary.function_at(pc - self.address)
         return f"pc {pc:#010x}" + (f" in {function}" if function else "")
 
+    def before(self, pc: int) -> int:
+        """The address of the instruction before ``pc``. One always starts at a multiple of 8."""
+        offset = pc - self.address - 8
+        return pc - 8 if offset >= 0 and isa.is_long(isa.word_at(self._image, offset)) else pc - 4
+
     def mnemonic(self, pc: int) -> str | None:
         """The name of the instruction at ``pc``, if this module has one there."""
         offset = pc - self.address
-        word = self._image[offset : offset + 4] if offset >= 0 else b""
-        instruction = isa.decode(int.from_bytes(word, "little"))
+        instruction = isa.decode(isa.word_at(self._image, offset)) if offset >= 0 else None
         return instruction.name if instruction else None
 
 

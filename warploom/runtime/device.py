@@ -115,8 +115,12 @@ class Device(Machine):
         *,
         defines: Mapping[str, object] | None = None,
         include_dirs: Iterable[str | os.PathLike[str]] = (),
+        maxrregcount: int | None = None,
     ) -> Module:
-        """Compile and load a CUDA file (a ``Path``) or CUDA text (a string)."""
+        """Compile and load a CUDA or ``.ptx`` file (a ``Path``), or CUDA text (a string).
+
+        ``maxrregcount`` is the most registers that a thread may have.
+        """
         single = isinstance(include_dirs, str | os.PathLike)
         include_dirs = [
             Path(each).absolute() for each in ([include_dirs] if single else include_dirs)
@@ -127,6 +131,7 @@ class Device(Machine):
             include_dirs=include_dirs,
             debug=self._debug,
             sanitized=self._sanitized,
+            maxrregcount=maxrregcount,
         )
         if binary.warnings:
             print(binary.warnings.rstrip(), file=sys.stderr, flush=True)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from warploom.arch.config import LINE_BYTES, WARP_SIZE
 from warploom.arch.registers import PACKET, reciprocal
+from warploom.compiler import KernelInfo
 from warploom.runtime.code import Entry
 
 Dimensions = int | Sequence[int]
@@ -27,6 +28,7 @@ class Launch:
 
     device: Runner
     kernel: Entry
+    version: KernelInfo  # The one of the kernel's whose registers fit this block.
     grid: tuple[int, int, int]
     block: tuple[int, int, int]
     arguments: bytes
@@ -47,7 +49,8 @@ class Launch:
         fields = {f"grid_{axis}": size for axis, size in zip("xyz", self.grid, strict=True)}
         fields |= {f"block_{axis}": size for axis, size in zip("xyz", self.block, strict=True)}
         packet = PACKET.pack(
-            entry=self.kernel.module.address + self.kernel.info.entry,
+            entry=self.kernel.module.address + self.version.entry,
+            registers=self.version.registers,
             arguments=arguments_address,
             threads=math.prod(self.block),
             over_x=reciprocal(self.block[0]),

@@ -126,7 +126,8 @@ def prepare(
         raise LaunchError(f"cannot launch {kernel.name}: {error}") from None
     rounded, accumulators = (-(-size // 16) * 16 for size in (shared, accumulators))
     exact = rounded if kernel.info.uses_wmma else shared  # Its scratch lies at the very top.
-    return Launch(device, kernel, grid, block, arguments, tuple(args), rounded, accumulators, exact)
+    version, memory = kernel.info.fitting(config, math.prod(block)), (rounded, accumulators, exact)
+    return Launch(device, kernel, version, grid, block, arguments, tuple(args), *memory)
 
 
 def forgiving(launch: Launch, config: Config) -> Launch:

@@ -92,8 +92,9 @@ def _standing_warps(
                 port.write(Register.WARP_SELECT, PLACE.pack(core=core, warp=warp, lane=lane))
                 at = port.read(Register.WARP_THREAD_PC)
                 # A thread resumes after its barrier.
-                waits = kernel.module.mnemonic(at - 4) in ("bar", "bar.any")
-                doing, at = (_DOING[WarpState.AT_BARRIER], at - 4) if waits else ("waiting", at)
+                last = kernel.module.before(at)
+                waits = kernel.module.mnemonic(last) in ("bar", "bar.any")
+                doing, at = (_DOING[WarpState.AT_BARRIER], last) if waits else ("waiting", at)
             lanes.setdefault(f"{doing}, {kernel.module.describe(at)}", []).append(lane)
         parts = [f"lanes {_runs(some)} " * (len(lanes) > 1) + at for at, some in lanes.items()]
         yield block, index, kernel.name, "; ".join(parts)

@@ -236,6 +236,15 @@ class Follower:
         name = f"core {core}, slot {start['warp']} (block {block}, warp {start['index']})"
         self._warps[core, start["warp"]] = _Warp(name, grid, row, self._writes[core, start["warp"]])
 
+    def _yield_if_spinning(self, warp: _Warp) -> None:
+        """The trace does not show a yield, since that is no instruction of the program."""
+        grid, pc = warp.grid, int(warp.grid.warps.group_pc[warp.row])
+        cohort = warp.cohort(_mask_of(grid.warps.group[warp.row].tobytes()))
+        step = grid.executor.fetch(pc, cohort)
+        if step.closes_loop and grid.warps.yield_if_spinning(cohort.rows):
+            grid.settle(cohort, step, pc)
+            warp.next_join = grid.warps.next_join(cohort.rows)
+
     def _issue(self, event: TraceEvent) -> Iterator[bool]:
         """Run one instruction; yield before each beat of it that must wait for its order."""
         _, core, _, issue = event
@@ -243,6 +252,8 @@ class Follower:
         warp.history.append(event)
         grid, executor = warp.grid, warp.grid.executor
         assert isinstance(executor, _CheckingExecutor)
+        if grid.warps.has_polled_enough(warp.row):
+            self._yield_if_spinning(warp)
         pc, mask = (
             int(grid.warps.group_pc[warp.row]),
             _mask_of(grid.warps.group[warp.row].tobytes()),
@@ -256,7 +267,7 @@ class Follower:
             raise warp.mismatch(f"memory holds another instruction: {disassemble(step.word, pc)}")
 
         executor.halted = self._fault is not Fault.NONE
-        executor.warp, executor.step, following = warp, step, pc + 4
+        executor.warp, executor.step, following = warp, step, step.following
         if step.unit is Unit.MEMORY and step.instruction.op in _ORDERED:
             far = executor.registers[step.sources[0], warp.row] + np.uint32(step.constant)
             far, warp.later_lanes = _mask_of((far >= GLOBAL_BASE).tobytes()) & mask, mask
@@ -269,8 +280,9 @@ class Follower:
                     executor.access(step, warp.cohort(mask & beat))
         else:
             following = executor.execute(step, cohort)
-        yielded = step.polls and grid.warps.count_poll(cohort.rows)
-        if following is None or following >= warp.next_join or yielded:
+        if step.polls:
+            grid.warps.count_poll(cohort.rows)
+        if following is None or following >= warp.next_join:
             grid.settle(cohort, step, following)
             waits = grid.warps.group_pc[warp.row] == NOWHERE  # Another warp will regroup it.
             warp.next_join = 0 if waits else grid.warps.next_join(cohort.rows)

@@ -22,10 +22,10 @@ class Options:
     num_warps: int = 4
     enable_fp_fusion: bool = True
     debug: bool = False
+    maxnreg: int | None = None
     # Hints for other GPUs, which have no effect.
     num_stages: int = 2
     num_ctas: int = 1
-    maxnreg: int | None = None
     waves_per_eu: int = 0
     matrix_instr_nonkdim: int = 0
     kpack: int = 1

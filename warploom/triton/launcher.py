@@ -41,7 +41,12 @@ class Launcher:
         lowered = lower(
             self._ir[".generic"], config, warps, fuse=fuse, debug=debug, aliased=aliased
         )
-        return lowered, compile_cuda(lowered.source, include_dirs=[_INCLUDE], debug=debug)
+        return lowered, compile_cuda(
+            lowered.source,
+            include_dirs=[_INCLUDE],
+            debug=debug,
+            maxrregcount=self._metadata.maxnreg,
+        )
 
     def _load(self, device: Device, aliased: bool) -> tuple[Lowered, Kernel]:
         lowered, binary = self.compiled(device.config, device._debug, aliased)

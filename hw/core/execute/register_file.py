@@ -1,7 +1,8 @@
-"""The register file holds 64 registers for every resident thread.
+"""The register file holds the registers of every resident thread.
 
 It is the largest memory of a core, and the reason why switching warps costs nothing: no warp's
-registers are ever saved or restored.
+registers are ever saved or restored. It has 64 for each thread of each warp slot, but a warp may
+be allotted any run of up to 256, and so leave room for fewer others.
 
 A row holds one register of the threads of one beat. A RAM takes one write a cycle, so the rows are
 spread over banks, and two results can be written at once unless they fall in the same bank.
@@ -13,13 +14,14 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import WARP_SIZE
-from warploom.arch.isa import REGISTERS
+from warploom.arch.isa import SHORT_REGISTERS
 from warploom.hw.interfaces.pipeline import (
     READ_PORTS,
     Read,
     result,
     vector,
 )
+from warploom.hw.interfaces.warps import RegisterPlace, Start
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.ports import flow
 
@@ -31,6 +33,7 @@ class RegisterFile(wiring.Component):
     Backpressure: ``slow`` waits while ``fast`` writes to its bank.
     """
 
+    started: stream.Interface  # A warp starts, with the place of its first register.
     read: stream.Interface  # Three registers of one beat of a warp.
     values: list[data.View]  # Their contents.
     fast: stream.Interface  # A write that cannot wait.
@@ -41,6 +44,7 @@ class RegisterFile(wiring.Component):
         self.warps, self.lanes, self.banks = warps, lanes, banks
         super().__init__(
             {
+                "started": In(flow(Start)),
                 "read": In(flow(Read)),
                 "values": Out(vector(lanes)).array(READ_PORTS),
                 "fast": In(flow(result(lanes))),
@@ -49,23 +53,38 @@ class RegisterFile(wiring.Component):
             }
         )
 
-    def _locate(self, warp: Value, register: Value, beat: Value) -> tuple[Value, Value]:
+    def _first_registers(self, m: Module, *warps: Value) -> list[Value]:
+        """Where the registers of each of these warps begin."""
+        m.submodules.firsts = table = memory.Memory(shape=RegisterPlace, depth=self.warps, init=[])
+        new, start = table.write_port(), self.started
+        m.d.comb += [new.en.eq(start.valid), new.addr.eq(start.payload.warp)]
+        m.d.comb += new.data.eq(start.payload.first_register)
+        ports = [table.read_port(domain="comb") for _ in warps]
+        m.d.comb += [port.addr.eq(warp) for port, warp in zip(ports, warps, strict=True)]
+        return [port.data for port in ports]
+
+    def _locate(self, access: data.View, first: Value, register: Value) -> tuple[Value, Value]:
         """Bank and row. The warp shifts the bank, as warps tend to write the same register."""
         bank_bits, beat_bits = exact_log2(self.banks), exact_log2(WARP_SIZE // self.lanes)
-        row = Cat(beat[:beat_bits], register[bank_bits:], warp[: exact_log2(self.warps)])
-        return (register + warp)[:bank_bits], row
+        row = Cat(access.beat[:beat_bits], (first + register)[bank_bits:])
+        return (register + access.warp)[:bank_bits], row
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         read, fast, slow = self.read.payload, self.fast.payload, self.slow.payload
-        rows = self.warps * REGISTERS * (WARP_SIZE // self.lanes) // self.banks
+        rows = self.warps * SHORT_REGISTERS * (WARP_SIZE // self.lanes) // self.banks
         banks = [
             memory.Memory(shape=vector(self.lanes), depth=rows, init=[]) for _ in range(self.banks)
         ]
-        fast_bank, fast_row = self._locate(fast.warp, fast.register, fast.beat)
-        slow_bank, slow_row = self._locate(slow.warp, slow.register, slow.beat)
+        read_first, fast_first, slow_first = self._first_registers(
+            m, read.warp, fast.warp, slow.warp
+        )
+        fast_bank, fast_row = self._locate(fast, fast_first, fast.register)
+        slow_bank, slow_row = self._locate(slow, slow_first, slow.register)
         m.d.comb += self.slow.ready.eq(~self.fast.valid | (fast_bank != slow_bank))
-        m.d.comb += self.active.eq(self.read.valid | self.fast.valid | self.slow.valid)
+        m.d.comb += self.active.eq(
+            Cat(s.valid for s in [self.started, self.read, self.fast, self.slow]).any()
+        )
 
         for number, bank in enumerate(banks):
             m.submodules[f"bank{number}"] = bank
@@ -79,7 +98,7 @@ class RegisterFile(wiring.Component):
             ]
 
         for n, value in enumerate(self.values):
-            wanted_bank, row = self._locate(read.warp, read.registers[n], read.beat)
+            wanted_bank, row = self._locate(read, read_first, read.registers[n])
             wanted = self.read.valid & (read.registers[n] != 0)
             ports = [bank.read_port() for bank in banks]
             for number, port in enumerate(ports):

@@ -1,6 +1,8 @@
 """The decoder turns an instruction word into what the rest of the core needs to know.
 
-Nothing here names an instruction: each row of the table in ``arch.isa`` becomes one case.
+Nothing here names an instruction: each row of the table in ``arch.isa`` becomes one case. The
+long form needs no cases of its own: its low half is looked up as a short word, and its high half
+widens the register numbers and the constant.
 """
 
 from itertools import groupby
@@ -10,18 +12,20 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch import isa
-from warploom.arch.isa import FIELD_SHIFT, REGISTERS, Csr, Immediate
+from warploom.arch.isa import EXTENSION_SHIFT, FIELD_SHIFT, REGISTERS, UPPER_SHIFT, Csr, Immediate
 from warploom.arch.operations import AtomicOp, ControlOp, Unit
 from warploom.hw.interfaces.pipeline import (
+    MAX_RESULTS,
     MAX_SOURCES,
     OP_BITS,
     READ_PORTS,
     Buffered,
     Needs,
-    registers_from,
+    results_of,
 )
 from warploom.hw.parts.bits import one_hot, select, tree
 from warploom.hw.parts.choices import MissingHardware
+from warploom.hw.parts.wires import wire
 
 FIELDS = [None, *FIELD_SHIFT]
 
@@ -85,78 +89,111 @@ def _immediates(word: Value) -> dict[Immediate, Value]:
     }
 
 
+def _is_one_of(row: data.View, *kinds: Immediate) -> Value:
+    return row.immediate.matches(*(list(Immediate).index(kind) for kind in kinds))
+
+
 class Decoder(wiring.Component):
     """Decodes ``word``, combinationally. Leaves the warp and its threads for the caller to fill in.
 
     With ``replace`` high, or for an illegal word, it gives a control instruction without operands.
     """
 
-    word: Signal  # The instruction word.
-    pc: Signal  # Its address.
+    word: Signal  # The 8 bytes from the PC on. The short form is the first 4.
+    pc: Signal  # Their address.
+    registers: Signal  # How many the warp has been allotted.
     replace: Signal  # Ignore the word, and give `replacement`.
     replacement: Signal  # A control operation that fetch has made.
     decoded: data.View  # The instruction, with its source registers.
     needs: data.View  # What it must wait for before it issues.
     polls: Signal  # It reads memory in a way that a spin loop would.
+    closes_loop: Signal  # The word jumps backwards and is no call, whatever `replace` is.
 
     def __init__(self) -> None:
-        inputs = {"word": In(32), "pc": In(32), "replace": In(1), "replacement": In(ControlOp)}
-        super().__init__(inputs | {"decoded": Out(Buffered), "needs": Out(Needs), "polls": Out(1)})
+        inputs = {"word": In(64), "pc": In(32), "registers": In(range(REGISTERS + 1))}
+        inputs |= {"replace": In(1), "replacement": In(ControlOp)}
+        outputs = {"decoded": Out(Buffered), "needs": Out(Needs)}
+        super().__init__(inputs | outputs | {"polls": Out(1), "closes_loop": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        word, out = self.word, self.decoded.instruction
-        row = self._look_up(m)
+        m, out = Module(), self.decoded.instruction
+        long = wire(m, "long", self.word[:2] == 0b10)
+        word = wire(m, "short", Cat(self.word[0] | long, self.word[1:32]))
+        found = self._look_up(m, word)
+        sources = [self._register(m, found.sources[n], long) for n in range(MAX_SOURCES)]
+        results = [self._register(m, found.result, long, n) for n in range(MAX_RESULTS)]
 
-        def register(operand: data.View) -> Value:
-            fields = [0, *(word[shift : shift + 5] for shift in FIELD_SHIFT.values())]
-            return Cat((select(operand.field, fields) + operand.offset)[:5], operand.is_float)
+        named = [*sources, *(Mux(found.results > n, each, 0) for n, each in enumerate(results))]
+        flaws = [
+            ~found.legal,
+            long & self.pc[2],
+            found.has_rounding & word[12:15].matches(5, 6),
+            (found.unit == Unit.INDEX) & ~word[20:].matches(*Csr),
+            *(register >= self.registers for register in named),
+        ]
+        is_legal, row = wire(m, "is_legal", ~Cat(flaws).any()), Signal(Row)
+        with m.If(is_legal & ~self.replace):
+            m.d.comb += [row.eq(found), out.register.eq(results[0])]
+            m.d.comb += [self.decoded.sources[n].eq(source) for n, source in enumerate(sources)]
+        with m.Else():
+            m.d.comb += row.unit.eq(Unit.CONTROL)
+            m.d.comb += row.op.eq(Mux(self.replace, self.replacement, ControlOp.ILLEGAL))
 
-        immediate = select(row.immediate, [_immediates(word)[kind] for kind in Immediate])
+        constant = self._constant(m, found, word, long)
+        jumps = _is_one_of(found, Immediate.B) | _is_one_of(found, Immediate.J) & (results[0] == 0)
         static_rounding = row.has_rounding & (word[12:15] != isa.DYNAMIC_ROUNDING)
         copied = ["unit", "op", "results", "half", "size", "atomic"]
         m.d.comb += [out[name].eq(row[name]) for name in copied]
         m.d.comb += [
             out.pc.eq(self.pc),
-            out.immediate.eq(immediate + Mux(row.pc_relative, self.pc, 0)),
+            out.long.eq(long),
+            out.immediate.eq(constant),
             out.has_immediate.eq(row.immediate != 0),
-            out.register.eq(register(row.result)),
             out.rounding.eq(Mux(static_rounding, word[12:15], 0)),
-            self.decoded.word.eq(word),
+            self.decoded.word.eq(Mux(long, self.word, self.word[:32])),
             self.decoded.two_reads.eq(row.sources[READ_PORTS].field != 0),
             self.decoded.synthetic.eq(~row.legal),
             self.polls.eq(row.polls),
+            self.closes_loop.eq(is_legal & jumps & (constant.as_signed() <= 0)),
         ]
-        sources = [register(row.sources[n]) for n in range(MAX_SOURCES)]
-        m.d.comb += [self.decoded.sources[n].eq(source) for n, source in enumerate(sources)]
-
-        # A thread may only leave, and a wait only count commands, once all before it is under way.
-        exits = (row.unit == Unit.CONTROL) & (row.op == ControlOp.EXIT)
-        waits = (row.unit == Unit.CONTROL) & (row.op == ControlOp.WAIT)
-        read = tree(Value.__or__, (one_hot(source, REGISTERS) for source in sources))
-        written = registers_from(register(row.result), row.results)
-        m.d.comb += [
-            self.needs.registers.eq(Mux(exits, 2**REGISTERS - 1, read | written)),
-            self.needs.unit.eq(row.unit),
-            self.needs.settled.eq(exits | waits),
-        ]
+        self._find_needs(m)
         return m
 
-    def _look_up(self, m: Module) -> data.View:
-        found, row = Signal(Row), Signal(Row)
+    def _look_up(self, m: Module, word: Value) -> data.View:
+        found = Signal(Row)
         by_opcode = sorted(isa.INSTRUCTIONS, key=lambda entry: entry.match & 0x7F)
-        with m.Switch(self.word[:7]):
+        with m.Switch(word[:7]):
             for opcode, entries in groupby(by_opcode, lambda entry: entry.match & 0x7F):
-                with m.Case(opcode), m.Switch(self.word):
+                with m.Case(opcode), m.Switch(word):
                     for entry in entries:
                         with m.Case(_pattern(entry)):
                             m.d.comb += found.eq(_row(entry))
+        return found
 
-        bad_rounding = found.has_rounding & self.word[12:15].matches(5, 6)
-        bad_csr = (found.unit == Unit.INDEX) & ~self.word[20:].matches(*Csr)
-        with m.If(self.replace | ~found.legal | bad_rounding | bad_csr):
-            m.d.comb += row.unit.eq(Unit.CONTROL)
-            m.d.comb += row.op.eq(Mux(self.replace, self.replacement, ControlOp.ILLEGAL))
-        with m.Else():
-            m.d.comb += row.eq(found)
-        return row
+    def _register(self, m: Module, operand: data.View, long: Value, beyond: int = 0) -> Value:
+        """The number of an operand, with a ninth bit if its group runs past the last register."""
+        lows = [self.word[shift : shift + 5] for shift in FIELD_SHIFT.values()]
+        highs = [self.word[shift : shift + 3] for shift in EXTENSION_SHIFT.values()]
+        first = select(operand.field, [0, *map(Cat, lows, highs)])
+        number = wire(m, "number", (first + operand.offset + beyond)[:9])
+        return wire(m, "register", Mux(long, number, Cat(number[:5], operand.is_float)))
+
+    def _constant(self, m: Module, row: data.View, word: Value, long: Value) -> Value:
+        """The immediate of the short form, plus the PC or the long form's upper part."""
+        immediate = select(row.immediate, [_immediates(word)[kind] for kind in Immediate])
+        upper = Mux(
+            long & _is_one_of(row, *isa.EXTENDED), self.word[UPPER_SHIFT:].shift_left(12), 0
+        )
+        return wire(m, "constant", (immediate + Mux(row.pc_relative, self.pc, upper))[:32])
+
+    def _find_needs(self, m: Module) -> None:
+        """A thread may only leave, and a wait only count commands, once all before it has begun."""
+        instruction, sources = self.decoded.instruction, self.decoded.sources
+        exits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.EXIT)
+        waits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.WAIT)
+        read = tree(Value.__or__, (one_hot(sources[n], REGISTERS) for n in range(MAX_SOURCES)))
+        m.d.comb += [
+            self.needs.registers.eq(Mux(exits, 2**REGISTERS - 1, read | results_of(instruction))),
+            self.needs.unit.eq(instruction.unit),
+            self.needs.settled.eq(exits | waits),
+        ]

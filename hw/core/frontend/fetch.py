@@ -7,7 +7,7 @@ sends it on with its next group of threads; meanwhile the other warps keep the c
               pick               |      decode
 """
 
-from amaranth.hdl import Assert, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
@@ -15,7 +15,8 @@ from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.isa import YIELD_AFTER
 from warploom.arch.operations import ControlOp, Unit
 from warploom.hw.core.frontend.decoder import Decoder
-from warploom.hw.interfaces.pipeline import Fetched, Group
+from warploom.hw.interfaces.pipeline import Fetched, Group, next_pc
+from warploom.hw.interfaces.warps import RegisterCount, Start
 from warploom.hw.memory.bus import Bus, BusPort
 from warploom.hw.memory.instruction_cache import InstructionCache
 from warploom.hw.parts.bits import one_hot
@@ -40,6 +41,7 @@ class Fetch(wiring.Component):
     """
 
     resume: stream.Interface  # The next group of a warp, from the control unit.
+    started: stream.Interface  # A warp starts, with its share of the registers.
     has_space: Signal  # The warps whose buffer can take an instruction.
     fetched: stream.Interface  # A decoded instruction.
     running: Signal  # The warps that are not waiting for the control unit.
@@ -54,6 +56,7 @@ class Fetch(wiring.Component):
         super().__init__(
             {
                 "resume": In(flow(Group)),
+                "started": In(flow(Start)),
                 "has_space": In(warps),
                 "fetched": Out(flow(Fetched)),
                 "running": Out(warps),
@@ -91,7 +94,7 @@ class Fetch(wiring.Component):
         m.d.sync += self.running.eq(self.running & ~stopped | resumed)
 
         busy = pick.valid | decode.valid | cache.filling
-        m.d.comb += self.active.eq(busy | self.resume.valid | self.invalidate)
+        m.d.comb += self.active.eq(busy | self.started.valid | self.resume.valid | self.invalidate)
         m.d.sync += [
             Assert((resumed & self.running) == 0, "a warp resumes that had not stopped"),
             Assert(subset(decoding, self.running), "a warp that has stopped is being decoded"),
@@ -123,14 +126,15 @@ class Fetch(wiring.Component):
         m.submodules.groups = groups = memory.Memory(shape=Group, depth=warps, init=[])
         m.submodules.progress = progress = memory.Memory(shape=Progress, depth=warps, init=[])
         new_group, new_progress, fresh = groups.write_port(), progress.write_port(), Signal(warps)
+        counts = polls & decode.group.diverged & (decode.at.polls != YIELD_AFTER)
         m.d.comb += [
             new_group.en.eq(resume.valid),
             new_group.addr.eq(resume.payload.warp),
             new_group.data.eq(resume.payload),
             new_progress.en.eq(self.fetched.valid),
             new_progress.addr.eq(decode.group.warp),
-            new_progress.data.pc.eq(decode.at.pc + 4),
-            new_progress.data.polls.eq(decode.at.polls + (polls & decode.group.diverged)),
+            new_progress.data.pc.eq(next_pc(self.fetched.payload.buffered.instruction)),
+            new_progress.data.polls.eq(decode.at.polls + counts),
         ]
         stepping = one_hot(decode.group.warp, warps, self.fetched.valid)
         m.d.sync += fresh.eq(fresh & ~stepping | one_hot(resume.payload.warp, warps, resume.valid))
@@ -148,20 +152,29 @@ class Fetch(wiring.Component):
             pick.outside.eq((pc < self.memory_start) | (pc >= self.memory_end) | pc[:2].any()),
         ]
 
+    def _allotted(self, m: Module, warp: Value) -> Value:
+        """How many registers a warp has. Those beyond are another's, and illegal to name."""
+        m.submodules.shares = shares = memory.Memory(shape=RegisterCount, depth=self.warps, init=[])
+        new, known, start = shares.write_port(), shares.read_port(domain="comb"), self.started
+        m.d.comb += [new.en.eq(start.valid), new.addr.eq(start.payload.warp)]
+        m.d.comb += [new.data.eq(start.payload.registers), known.addr.eq(warp)]
+        return known.data
+
     def _decode(
         self, m: Module, cache: InstructionCache, decoder: Decoder, decode: data.View
     ) -> None:
         """Decodes the cache's word, or makes a control instruction in its place."""
         group, at, fetched = decode.group, decode.at, self.fetched.payload
-        m.d.comb += [decoder.word.eq(cache.word), decoder.pc.eq(at.pc), decoder.replace.eq(1)]
-        with m.If(at.polls == YIELD_AFTER):
-            # The group spins, perhaps on a lock that other threads of its own warp hold.
-            m.d.comb += decoder.replacement.eq(ControlOp.YIELD)
-        with m.Elif(group.joinable & (at.pc == group.join_pc)):
+        m.d.comb += [decoder.word.eq(Cat(cache.word, cache.next_word)), decoder.pc.eq(at.pc)]
+        m.d.comb += [decoder.registers.eq(self._allotted(m, group.warp)), decoder.replace.eq(1)]
+        with m.If(group.joinable & (at.pc == group.join_pc)):
             # Reconvergence: the group has caught up with threads that wait at this PC.
             m.d.comb += decoder.replacement.eq(ControlOp.REGROUP)
         with m.Elif(decode.outside):
             m.d.comb += decoder.replacement.eq(ControlOp.BAD_FETCH)
+        with m.Elif(decoder.closes_loop & (at.polls == YIELD_AFTER)):
+            # The group spins, perhaps on a lock that other threads of its own warp hold.
+            m.d.comb += decoder.replacement.eq(ControlOp.YIELD)
         with m.Else():
             m.d.comb += decoder.replace.eq(0)
 

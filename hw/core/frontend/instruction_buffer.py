@@ -1,6 +1,6 @@
 """Each warp has a short queue of decoded instructions, waiting for their turn to issue."""
 
-from amaranth.hdl import Assert, Cat, Module, Mux, Signal
+from amaranth.hdl import Assert, Cat, Module, Signal
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -82,8 +82,10 @@ class InstructionBuffer(wiring.Component):
         # A warp's `needs` change when an instruction enters its empty buffer, or moves up.
         arrives_first, moves_up = pushed & ~first_stays, popped & second
         for warp, needs in enumerate(self.needs):
-            following = Mux(moves_up[warp], behind.data.needs, needs)
-            m.d.sync += needs.eq(Mux(arrives_first[warp], put.needs, following))
+            with m.If(arrives_first[warp]):
+                m.d.sync += needs.eq(put.needs)
+            with m.Elif(moves_up[warp]):
+                m.d.sync += needs.eq(behind.data.needs)
         m.d.sync += [
             Assert(subset(pushed, self.has_space | popped), "a warp's buffer overflows"),
             Assert(subset(popped, self.occupied), "an instruction issues from an empty buffer"),

@@ -16,7 +16,7 @@ from warploom.hw.interfaces.pipeline import (
     Needs,
     Releases,
     ReleasesPort,
-    registers_from,
+    results_of,
 )
 from warploom.hw.parts.bits import one_hot, select
 from warploom.hw.parts.invariants import implies
@@ -51,18 +51,20 @@ class Scoreboard(wiring.Component):
         m, issued = Module(), self.issued.payload
         releases = [self.releases.fast, self.releases.slow]
         claimed = Signal(REGISTERS)  # What the issuing instruction will write; never x0.
-        m.d.comb += claimed[1:].eq(registers_from(issued.register, issued.results)[1:])
+        m.d.comb += claimed[1:].eq(results_of(issued)[1:])
         issuing = one_hot(issued.warp, self.warps, self.issued.valid)
         released = [
             (one_hot(r.payload.warp, self.warps, r.valid), one_hot(r.payload.register, REGISTERS))
             for r in releases
         ]
+        changing = issuing | released[0][0] | released[1][0]
 
         blocked: list[Value] = []
         pendings = [Signal(REGISTERS, name=f"pending{warp}") for warp in range(self.warps)]
         for warp, (pending, needs) in enumerate(zip(pendings, self.needs, strict=True)):
             fast, slow = (Mux(warps[warp], register, 0) for warps, register in released)
-            m.d.sync += pending.eq(pending & ~(fast | slow) | Mux(issuing[warp], claimed, 0))
+            with m.If(changing[warp]):
+                m.d.sync += pending.eq(pending & ~(fast | slow) | Mux(issuing[warp], claimed, 0))
             blocked.append((pending & needs.registers).any())
 
         m.d.comb += self.blocked.eq(Cat(blocked))

@@ -24,6 +24,7 @@ Destination = data.StructLayout(
         "size": range(5),
         "warp": WARP_BITS,
         "register": RegisterNumber,
+        "long": 1,  # The instruction's form, which says how its registers follow each other.
         "beat": Beat,
         "last": 1,
     }
@@ -51,6 +52,11 @@ def describe_row(m: Module, seen: data.View, access: data.View, served: Value) -
     """Drives ``seen`` for the row that serves those lanes of ``access``."""
     m.d.comb += [seen.pc.eq(access.pc), seen.stack.eq((served & access.stack).any())]
     m.d.comb += seen.bytes.eq(count_ones(served) << access.to.size)
+
+
+def last_word(size: Value) -> Value:
+    """Of an access of 2^``size`` bytes, counting from 0."""
+    return Mux(size == 4, 3, size == 3)
 
 
 def returns_data(op: Value) -> Value:

@@ -50,7 +50,7 @@ class AddressDecoder(wiring.Component):
     mask: Signal  # The lanes that are active.
     instruction: data.View  # Has the offset, the size and the operation.
     beat: Signal  # Which of the warp's threads are on the lanes.
-    word: Signal  # Which word, of a 16-byte access that is made a word at a time.
+    word: Signal  # Which word, of a wide access that is made a word at a time.
     context: data.View  # The warp's block, and where its memory lies.
     core: Signal  # The number of this core, which places its stacks.
     memory_end: Signal  # The first address beyond global memory.

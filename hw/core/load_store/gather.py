@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.operations import MemoryOp
-from warploom.hw.core.load_store.access import QUAD, Destination
+from warploom.hw.core.load_store.access import QUAD, Destination, last_word
 from warploom.hw.interfaces.pipeline import register_after, result, vector
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.invariants import implies
@@ -56,12 +56,12 @@ class Gather(wiring.Component):
         to, mask, index = Signal(Destination), Signal(self.lanes), Signal(range(QUAD))
 
         leaves = self.results.valid & self.results.ready
-        finishes = leaves & (index == Mux(to.size == 4, 3, to.size == 3))
+        finishes = leaves & (index == last_word(to.size))
         m.d.comb += [
             self.rows.ready.eq(~self.results.valid | finishes),
             out.values.eq(select(index, quad)),
             out.mask.eq(mask),
-            out.register.eq(register_after(to.register, index)),
+            out.register.eq(register_after(to.register, index, to.long)),
             *(out[name].eq(to[name]) for name in ["warp", "beat", "last"]),
             self.active.eq(self.rows.valid | self.results.valid),
         ]

@@ -14,7 +14,14 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from warploom.arch.config import banks_for
 from warploom.arch.operations import MemoryOp
 from warploom.arch.registers import Fault
-from warploom.hw.core.load_store.access import LOADS, OTHER_ACCESSES, QUAD, access, returns_data
+from warploom.hw.core.load_store.access import (
+    LOADS,
+    OTHER_ACCESSES,
+    QUAD,
+    access,
+    last_word,
+    returns_data,
+)
 from warploom.hw.core.load_store.address_decoder import AddressDecoder, MemoryMap
 from warploom.hw.core.load_store.bank_scheduler import BankScheduler
 from warploom.hw.core.load_store.coalescer import Coalescer
@@ -141,8 +148,8 @@ class LoadStore(wiring.Component):
         # A fence has no address. It takes the global path, where it empties the L1.
         is_fence = instruction.op == MemoryOp.FENCE
         bank_lanes = wire(m, "bank_lanes", Mux(is_fence, 0, decoder.shared | decoder.accumulators))
-        # The words of a stack are not adjacent, so a 16-byte access to one is made as four.
-        by_words = wire(m, "by_words", (instruction.size == 4) & decoder.stack.any())
+        # The words of a stack are not adjacent, so a wide access to one goes word by word.
+        by_words = wire(m, "by_words", (instruction.size > 2) & decoder.stack.any())
 
         # Both paths are shown the same access, each with its own lanes. The banks' part is
         # offered second, so if there is one, that is what completes the register.
@@ -203,7 +210,7 @@ class LoadStore(wiring.Component):
         with m.If(moves(coalescer.accesses) | moves(banks.accesses)):
             m.d.sync += global_sent.eq(~final_part)
             m.d.sync += Mux(goes_global, used_global, used_banks).eq(1)
-            with m.If(final_part & by_words & (word != QUAD - 1)):
+            with m.If(final_part & by_words & (word != last_word(beat.instruction.size))):
                 m.d.sync += word.eq(word + 1)  # The same beat goes round again.
             with m.Elif(final_part):
                 m.d.comb += beat_sent.eq(1)
@@ -231,18 +238,20 @@ class LoadStore(wiring.Component):
         # The trace port shows the order of those accesses that other cores could notice.
         shared_with_cores = (beat.mask & ~decoder.stack & ~bank_lanes).any()
         orders = instruction.op.matches(MemoryOp.STORE, MemoryOp.ATOMIC, MemoryOp.LOAD_VOLATILE)
-        last_word = ~by_words | (decoder.word == QUAD - 1)
+        register = register_after(instruction.register, decoder.word, instruction.long)
+        is_last = ~by_words | (decoder.word == last_word(size))
         m.d.comb += [
             common.addresses.eq(decoder.addresses),
             common.accumulators.eq(decoder.accumulators),
             common.stack.eq(decoder.stack),
             common.pc.eq(instruction.pc),
             common.atomic.eq(instruction.atomic),
-            common.traced.eq(orders & shared_with_cores & last_word),
+            common.traced.eq(orders & shared_with_cores & is_last),
             common.to.op.eq(instruction.op),
             common.to.size.eq(Mux(by_words, 2, size)),
             common.to.warp.eq(instruction.warp),
-            common.to.register.eq(register_after(instruction.register, decoder.word)),
+            common.to.register.eq(register),
+            common.to.long.eq(instruction.long),
             common.to.beat.eq(beat.beat),
             common.to.last.eq(beat.last),
         ]

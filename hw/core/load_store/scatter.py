@@ -21,9 +21,9 @@ def scatter(m: Module, access: data.View, served: Value, words: int) -> tuple[Va
         for in_word in (~upper, upper)
         for in_half in (~odd, odd)
     ]
-    columns = [
-        wire(m, "column", Mux(size == 4, access.data[n], access.data[0])) for n in range(QUAD)
-    ]
+    # What goes to each word of an aligned 16 bytes. A narrower access is repeated across them.
+    pairs = [Mux(size == 3, access.data[n % 2], access.data[0]) for n in range(QUAD)]
+    columns = [wire(m, "column", Mux(size == 4, access.data[n], pairs[n])) for n in range(QUAD)]
 
     row, strobes = [], []
     for word, covering in enumerate(lanes_by_word(m, falling, size, served[::-1], words)):

@@ -1,4 +1,4 @@
-"""Finds room for a block in shared or accumulator memory."""
+"""Finds room for a block in the register file, or in shared or accumulator memory."""
 
 from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring

@@ -12,7 +12,7 @@ from amaranth.utils import exact_log2
 
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.operations import ControlOp
-from warploom.hw.interfaces.pipeline import Instruction, result, vector
+from warploom.hw.interfaces.pipeline import Instruction, next_pc, result, vector
 from warploom.hw.parts.bits import first_set, select
 from warploom.hw.parts.passes import Passes
 from warploom.hw.parts.wires import wire
@@ -95,7 +95,7 @@ class Shuffle(wiring.Component):
         op = held.instruction.op
         ballot = Cat(held.values[n].any() for n in range(WARP_SIZE)) & held.present
         same, jumps = Signal(32), op.matches(ControlOp.JAL, ControlOp.JALR)
-        m.d.comb += same.eq(Mux(jumps, held.instruction.pc + 4, ballot))
+        m.d.comb += same.eq(Mux(jumps, next_pc(held.instruction), ballot))
         values = []
         for lane in range(self.lanes):
             thread = Cat(Const(lane, exact_log2(self.lanes)), passes.index)

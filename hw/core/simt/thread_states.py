@@ -16,7 +16,7 @@ from warploom.arch.operations import ControlOp as Op
 from warploom.hw.core.simt.divergence import Choice
 from warploom.hw.core.simt.shuffle import Words
 from warploom.hw.interfaces.observation import Probe, ProbePort
-from warploom.hw.interfaces.pipeline import Instruction
+from warploom.hw.interfaces.pipeline import Instruction, next_pc
 from warploom.hw.parts.invariants import implies, subset
 from warploom.hw.parts.ports import flow
 
@@ -83,7 +83,7 @@ class ThreadStates(wiring.Component):
         instruction, pcs = self.instruction, []
         old_pcs, new_pcs, probed_pcs = self._table(m, "pcs", Words)
         for n in range(WARP_SIZE):
-            straight = Mux(self.moving[n], (instruction.pc + 4)[:32], instruction.pc)
+            straight = Mux(self.moving[n], next_pc(instruction), instruction.pc)
             own = Mux(self.jumping[n], self.targets[n], straight)
             pcs.append(Mux(instruction.threads[n], own, old_pcs[n]))
         m.d.comb += [new_pcs.eq(Cat(pcs)), self.choice.payload.pcs.eq(new_pcs)]

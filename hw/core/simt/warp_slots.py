@@ -1,8 +1,8 @@
 """Warp slots: the blocks that live on a core, with their warps, their memory and who they are.
 
-A block moves in if a block slot, enough warp slots, and its shared and accumulator memory are free.
-Those four limits are what occupancy means. It moves out when all its warps have exited and their
-commands have finished.
+A block moves in if a block slot, enough warp slots, its registers, and its shared and accumulator
+memory are free. Those five limits are what occupancy means. It moves out when all its warps have
+exited and their commands have finished.
 """
 
 from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal, Value
@@ -10,10 +10,18 @@ from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import GRANULES, WARP_SIZE
+from warploom.arch.isa import SHORT_REGISTERS
 from warploom.hw.core.simt.allocator import FirstFit
-from warploom.hw.interfaces.blocks import MAX_QUEUES, Block
+from warploom.hw.interfaces.blocks import MAX_QUEUES, Block, registers_of
 from warploom.hw.interfaces.pipeline import WARP_BITS
-from warploom.hw.interfaces.warps import Context, Lookup, LookupPort, Start, WarpIndex
+from warploom.hw.interfaces.warps import (
+    Context,
+    Lookup,
+    LookupPort,
+    RegisterPlace,
+    Start,
+    WarpIndex,
+)
 from warploom.hw.parts.bits import count_ones, encode, first_set, lowest_bit, one_hot, tree
 from warploom.hw.parts.invariants import implies, subset
 from warploom.hw.parts.ports import flow
@@ -67,26 +75,29 @@ class WarpSlots(wiring.Component):
         m = Module()
         m.submodules.shared = shared = FirstFit()
         m.submodules.accumulators = accumulators = FirstFit()
-        holdings = {"shared": GRANULES, "accumulators": GRANULES, "warps": self.warps}
-        holding = data.StructLayout(holdings | {"queue": MAX_QUEUES})
+        m.submodules.registers = registers = FirstFit()
+        memories = {"shared": shared, "accumulators": accumulators, "registers": registers}
+        holdings = dict.fromkeys(memories, GRANULES) | {"warps": self.warps, "queue": MAX_QUEUES}
+        holding = data.StructLayout(holdings)
         # A block slot has a mask of each resource that it holds. All zeros is a free slot.
         slots = [Signal(holding, name=f"slot{n}") for n in range(self.blocks)]
         free_slots = ~Cat(slot.queue.any() for slot in slots)
         enough_warps = count_ones(~self.resident) >= self.block.warps
-        has_memory = shared.fits & accumulators.fits
+        has_memory = shared.fits & accumulators.fits & registers.fits
         if self.blocks > 1:  # A lone block only ever moves into an empty core.
-            m.d.comb += shared.used.eq(_union([slot.shared for slot in slots]))
-            m.d.comb += accumulators.used.eq(_union([slot.accumulators for slot in slots]))
+            for name, allocator in memories.items():
+                m.d.comb += allocator.used.eq(_union([slot[name] for slot in slots]))
         m.d.comb += [
             shared.count.eq(self.block.shared_granules),
             accumulators.count.eq(self.block.accumulator_granules),
+            registers.count.eq(self.block.register_granules),
             self.resident.eq(_union([slot.warps for slot in slots])),
             self.queues.eq(_union([slot.queue for slot in slots])),
             self.fits.eq(~self.start.valid & free_slots.any() & enough_warps & has_memory),
         ]
 
         filling = Signal(self.blocks)  # One-hot: the slot whose warps are starting.
-        started = self._start_warps(m, filling, lowest_bit(free_slots))
+        started = self._start_warps(m, filling, lowest_bit(free_slots), registers.base)
         exited = one_hot(self.exited.payload, self.warps, self.exited.valid)
         m.d.sync += self.live.eq(self.live & ~exited | started)
 
@@ -95,7 +106,7 @@ class WarpSlots(wiring.Component):
             m.d.comb += members.eq(Mux(filling[n], 0, slot.warps))
             leaving.append(members.any() & ~(members & (self.live | self.has_commands)).any())
             with m.If(self.place & lowest_bit(free_slots)[n]):
-                m.d.sync += [slot.shared.eq(shared.claim), slot.accumulators.eq(accumulators.claim)]
+                m.d.sync += [slot[name].eq(allocator.claim) for name, allocator in memories.items()]
                 m.d.sync += slot.queue.eq(one_hot(self.block.queue, MAX_QUEUES))
             with m.Elif(filling[n]):
                 m.d.sync += slot.warps.eq(slot.warps | started)
@@ -119,9 +130,9 @@ class WarpSlots(wiring.Component):
         ]
         return m
 
-    def _start_warps(self, m: Module, filling: Signal, free_slot: Value) -> Value:
-        """Returns the warp that starts in this cycle, as a mask."""
-        start, index = self.start.payload, Signal(WarpIndex)
+    def _start_warps(self, m: Module, filling: Signal, free_slot: Value, granule: Value) -> Value:
+        """Returns the warp that starts in this cycle, as a mask. Registers start at ``granule``."""
+        start, index, place = self.start.payload, Signal(WarpIndex), Signal(RegisterPlace)
         left = (self.loading.launch.threads - index * WARP_SIZE).as_unsigned()
         partial = ((Const(1) << left[:5]) - 1)[:WARP_SIZE]
         m.d.comb += [
@@ -130,12 +141,16 @@ class WarpSlots(wiring.Component):
             start.threads.eq(Mux(left >= WARP_SIZE, 2**WARP_SIZE - 1, partial)),
             start.warp.eq(first_set(~self.resident)),
             start.index.eq(index),
+            start.registers.eq(registers_of(self.loading.launch)),
+            start.first_register.eq(place),
         ]
         starts = self.start.valid & self.start.ready
         with m.If(self.place):
             m.d.sync += [filling.eq(free_slot), self.loading.eq(self.block), index.eq(0)]
+            m.d.sync += place.eq(granule * (self.warps * SHORT_REGISTERS // GRANULES))
         with m.Elif(starts):
             m.d.sync += [index.eq(index + 1), filling.eq(Mux(left > WARP_SIZE, filling, 0))]
+            m.d.sync += place.eq(place + start.registers)
         return Mux(starts, lowest_bit(~self.resident), 0)
 
     def _keep_contexts(self, m: Module, context: data.View, free: Value, filling: Value) -> None:

@@ -9,8 +9,9 @@ from warploom.hw.core.execute.register_file import RegisterFile
 from warploom.tb.harness import simulate, tick
 from warploom.tb.pins import Pins
 
-BLOCK = RegisterFile(2, 8, 2)
-REGISTERS = [0, 1, 2, 33, 63]
+BLOCK = RegisterFile(4, 8, 2)
+REGISTERS = [0, 1, 2, 33, 63, 64, 119]
+FIRST_REGISTERS = [136, 16]  # Of the two warps that run, with 120 each.
 
 
 def write(**place):
@@ -30,6 +31,8 @@ def write(**place):
 async def reads_see_earlier_writes(dut):
     pins = await Pins(dut, BLOCK).reset()
     model, expected, clashes = {}, None, 0
+    for warp, first in enumerate(FIRST_REGISTERS):
+        await pins.send("started", {"warp": warp, "first_register": first})
     for warp, register, beat in product(range(2), REGISTERS, range(4)):
         await pins.send("fast", item := write(warp=warp, register=register, beat=beat, mask=255))
         model[warp, register, beat] = item["values"] if register else [0] * 8

@@ -21,19 +21,23 @@ PC = 0x4000_1230
 def words():
     for row in isa.INSTRUCTIONS:
         yield from (row.match | random.getrandbits(32) & ~row.mask for _ in range(8))
+        yield from (row.match & ~1 | random.getrandbits(64) & ~row.mask for _ in range(8))  # Long.
     yield from (isa.BY_NAME["csrr"].match | csr << 20 for csr in Csr)
-    yield from (random.getrandbits(32) | 3 for _ in range(1500))
+    yield from (random.getrandbits(32) | 3 for _ in range(1000))
+    yield from (random.getrandbits(64) & ~1 | 2 for _ in range(500))
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def every_field_matches(dut):
     pins = Pins(dut, BLOCK)
     for word in words():
-        pins.drive(word=word, pc=PC)
+        allotted = random.choice([isa.REGISTERS] * 3 + [40, 64, 128])
+        beyond = 0 if isa.is_long(word) else random.getrandbits(32) << 32  # The next instruction.
+        pins.drive(word=word | beyond, pc=PC, registers=allotted)
         await settle()
         got, row = pins["decoded"], isa.decode(word)
         instruction = got["instruction"]
-        if row is None:
+        if row is None or isa.registers_needed(row, word) > allotted:
             assert (instruction["unit"], instruction["op"]) == (
                 Unit.CONTROL.value,
                 ControlOp.ILLEGAL.value,
@@ -45,6 +49,7 @@ async def every_field_matches(dut):
             "unit": row.unit.value,
             "op": row.op.value,
             "half": row.half,
+            "long": isa.is_long(word),
             "results": len(results),
             "register": results[0] if results else 0,
             "rounding": isa.rounding(row, word).value,
@@ -54,8 +59,18 @@ async def every_field_matches(dut):
         assert row.size in (0, 1 << instruction["size"])
         assert got["sources"] == sources + [0] * (6 - len(sources))
         assert (got["two_reads"], pins["polls"]) == (len(sources) > 3, row.polls)
-        used = range(64) if row.name == "exit" else {*sources, *results}
+        assert (got["word"], pins["closes_loop"]) == (word, isa.closes_loop(row, word))
+        used = range(isa.REGISTERS) if row.name == "exit" else {*sources, *results}
         assert pins["needs"]["registers"] | 1 == sum(1 << n for n in used) | 1
+
+
+@cocotb.test(timeout_time=1, timeout_unit="us")
+async def a_long_form_must_be_aligned(dut):
+    pins = Pins(dut, BLOCK)
+    for pc, is_illegal in [(PC, 0), (PC + 4, 1)]:
+        pins.drive(word=isa.BY_NAME["add"].match & ~1, pc=pc, registers=isa.REGISTERS)
+        await settle()
+        assert pins["decoded"]["synthetic"] == is_illegal
 
 
 def test_decoder():

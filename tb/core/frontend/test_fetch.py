@@ -7,6 +7,7 @@ import numpy as np
 
 from warploom.arch import isa
 from warploom.arch.address_map import GLOBAL_BASE
+from warploom.arch.encoding import encode
 from warploom.arch.operations import (
     ControlOp,
 )
@@ -25,6 +26,7 @@ async def run(dut, program, groups, stall=0.0):
     memory = bytearray(np.array(program, "<u4").tobytes().ljust(8192, b"\0"))
     cocotb.start_soon(serve(dut, pins, "bus", memory, stall))
     pins["memory_end"] = GLOBAL_BASE + len(memory)
+    await pins.send("started", *({"warp": n, "registers": 64} for n in range(len(groups))))
     await pins.send("resume", *({"warp": n, "restart_polls": 1, **g} for n, g in enumerate(groups)))
     await tick(dut)
     seen = [[] for _ in groups]
@@ -54,13 +56,23 @@ async def groups_stop_to_join_to_yield_and_outside_memory(dut):
         {"pc": GLOBAL_BASE},
         {"pc": GLOBAL_BASE + 8192},
     ]
-    seen = await run(dut, [ATOMIC] * 40 + [EXIT], groups)
+    back = encode(isa.BY_NAME["jal"], {"d": 0}, -160)
+    seen = await run(dut, [ATOMIC] * 40 + [back], groups)
     assert [instructions[-1] for instructions in seen] == [
         (12, ControlOp.REGROUP.value),
-        (4 * isa.YIELD_AFTER, ControlOp.YIELD.value),
-        (160, ControlOp.EXIT.value),
+        (160, ControlOp.YIELD.value),  # Not before the end of the loop.
+        (160, ControlOp.JAL.value),
         (8192, ControlOp.BAD_FETCH.value),
     ]
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def long_forms_take_8_bytes_and_only_the_warps_own_registers(dut):
+    add = isa.BY_NAME["add"]
+    own, foreign = (encode(add, {"d": n, "s1": 1, "s2": 2}, long=True) for n in (63, 64))
+    program = [own % 2**32, own >> 32, ADD, ADD, foreign % 2**32, foreign >> 32]
+    (seen,) = await run(dut, program, [{"pc": GLOBAL_BASE}])
+    assert seen == [(0, 0), (8, 0), (12, 0), (16, ControlOp.ILLEGAL.value)]
 
 
 def test_fetch():

@@ -4,6 +4,7 @@ import random
 
 import cocotb
 
+from warploom.arch.isa import REGISTERS, SHORT_REGISTERS
 from warploom.arch.operations import (
     Unit,
 )
@@ -19,17 +20,19 @@ async def hazards_match_a_model(dut):
     pins = await Pins(dut, BLOCK).reset()
     pending = {}  # (warp, register): whether memory owes it
     for _ in range(600):
-        needs = [random.sample(range(64), 6) for _ in range(4)]
+        needs = [random.sample(range(REGISTERS), 12) for _ in range(4)]
         for warp, used in enumerate(needs):
             pins[f"needs.{warp}"] = {"registers": sum(1 << n for n in used)}
         warp, first, count = (
             random.randrange(4),
-            random.randrange(64),
+            random.randrange(REGISTERS - 3),
             random.choice([0, 1, 1, 2, 4]),
         )
         unit = random.choice([Unit.INT, Unit.MEMORY])
-        claims = {(warp, first & 32 | (first + n) % 32) for n in range(count)} - {(warp, 0)}
-        issued = {"warp": warp, "register": first, "results": count, "unit": unit}
+        long = first >= SHORT_REGISTERS or random.random() < 0.5
+        group = [first + n if long else first & 32 | (first + n) % 32 for n in range(count)]
+        claims = {(warp, register) for register in group if register}
+        issued = {"warp": warp, "register": first, "results": count, "unit": unit, "long": long}
         issues = not claims & pending.keys()
         pins.offer("issued", issued if issues else None)
         released = []

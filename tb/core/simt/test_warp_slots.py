@@ -57,6 +57,7 @@ async def each_resource_limits_occupancy(dut):
         (block(96), 2),
         (block(shared_granules=20), 3),
         (block(accumulator_granules=64), 1),
+        (block(register_granules=24), 2),
     ]
     for offered, limit in cases:
         pins = await Pins(dut, BLOCK).reset()
@@ -68,6 +69,18 @@ async def each_resource_limits_occupancy(dut):
         assert not await place(dut, pins, offered), "a block left with a command open"
         pins["has_commands"] = 0
         assert await place(dut, pins, offered)
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def warps_get_registers_side_by_side(dut):
+    pins = await Pins(dut, BLOCK).reset()
+    greedy = block(64, register_granules=26)  # A granule is 8 registers here.
+    greedy["launch"]["registers"] = 104
+    started = await place(dut, pins, greedy) + await place(
+        dut, pins, block(64, register_granules=16)
+    )
+    shares = [(s["first_register"], s["registers"]) for s in started]
+    assert shares == [(0, 104), (104, 104), (208, 64), (272, 64)]
 
 
 def test_warp_slots():

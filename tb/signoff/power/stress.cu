@@ -14,10 +14,8 @@ __device__ void multiply_and_add(const float* data) {
             float results[8];
 #pragma unroll
             for (int n = 0; n < 8; ++n)
-                asm volatile("fmadd.s %0, %1, %2, %3"
+                asm volatile("fmadd.s %0, %1, %2, %3;"
                              : "=f"(results[n]) : "f"(x[n]), "f"(x[(n + 3) % 8]), "f"(x[(n + 5) % 8]));
-#pragma unroll
-            for (float result : results) asm volatile("" : : "f"(result));  // Eight registers, not one.
         }
     }
 }

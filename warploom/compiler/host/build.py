@@ -11,7 +11,7 @@ from warploom.arch.hashing import digest, file_hash
 from warploom.compiler import intrinsics, sealed, toolchain
 from warploom.compiler.binary import Argument
 from warploom.compiler.dialect import run_clang
-from warploom.compiler.driver import _checked, fingerprint
+from warploom.compiler.driver import _checked
 from warploom.compiler.host import linking
 from warploom.compiler.host.executable import Executable
 from warploom.compiler.host.functions import HostFunction, add_entries
@@ -40,7 +40,7 @@ def compile_host(
     flags += [f"-I{Path(folder).absolute()}" for folder in include_dirs]
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)
     content = file_hash(source) if isinstance(source, Path) else source
-    key = [fingerprint(), linking.system_libraries(), flags, origin, content, as_library]
+    key = [toolchain.fingerprint(), linking.system_libraries(), flags, origin, content, as_library]
     entry = cache_folder("host") / f"{digest(*key)}.entry"
     return _look_up(entry) or _build(source, flags, as_library, entry)
 

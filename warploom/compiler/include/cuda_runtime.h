@@ -14,7 +14,7 @@
 #define __constant__ __attribute__((constant))
 #define __grid_constant__
 #define __inline_hint__
-#define __maxnreg__(n)
+#define __maxnreg__(n) __attribute__((annotate("maxnreg", int(n))))
 #define __forceinline__ __inline__ __attribute__((always_inline))
 #define __align__(n) __attribute__((aligned(n)))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
@@ -24,6 +24,8 @@
 #define __WL_DEVICE static __device__ __WL_INLINE
 #define __WL_BOTH static __host__ __device__ __WL_INLINE
 #define __WL_MEMBER __host__ __device__ __WL_INLINE
+// An instruction that involves no other thread, so that the optimiser may move and copy it freely.
+#define __WL_PURE_ASM [[clang::noconvergent]] asm
 #define __WL_MISSING(what) __attribute__((unavailable(what " is not supported")))
 
 #include <warploom/intrinsics.h>

@@ -3,55 +3,40 @@
 
 typedef __SIZE_TYPE__ size_t;
 
-// clang knows this name as NVIDIA's barrier.
-#define __syncthreads __wl_syncthreads
-__WL_DEVICE void __wl_syncthreads() { __wl_bar(); }
+// __syncthreads() is built into clang.
+__WL_DEVICE int __syncthreads_count(int vote) { return __nvvm_bar0_popc(vote); }
+__WL_DEVICE int __syncthreads_or(int vote) { return __nvvm_bar0_or(vote); }
+__WL_DEVICE int __syncthreads_and(int vote) { return __nvvm_bar0_and(vote); }
 
-__WL_DEVICE unsigned __activemask() { return __wl_active_mask(); }
-__WL_DEVICE unsigned __ballot_sync(unsigned mask, int vote) { return __wl_ballot(vote, vote, mask); }
-__WL_DEVICE int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
-__WL_DEVICE int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
-__WL_DEVICE void __syncwarp(unsigned mask = 0xffffffffu) {
-    asm volatile("" ::: "memory");
-    __ballot_sync(mask, mask);
-    asm volatile("" ::: "memory");
-}
+__WL_DEVICE unsigned __activemask() { return __nvvm_activemask(); }
+__WL_DEVICE unsigned __ballot_sync(unsigned mask, int vote) { return __nvvm_vote_ballot_sync(mask, vote); }
+__WL_DEVICE int __any_sync(unsigned mask, int vote) { return __nvvm_vote_any_sync(mask, vote); }
+__WL_DEVICE int __all_sync(unsigned mask, int vote) { return __nvvm_vote_all_sync(mask, vote); }
+__WL_DEVICE void __syncwarp(unsigned mask = 0xffffffffu) { __nvvm_bar_warp_sync(mask); }
 
-// A value of another type than float goes word by word.
-#define __WL_SHUFFLE(name, mode, Lane)                                                      \
-    __WL_DEVICE float name(unsigned mask, float value, Lane lane, int width = 32) {         \
-        return __wl_fshfl_##mode(value, (lane & 31) | (32 - width) << 8, mask);             \
-    }                                                                                       \
-    template <typename T>                                                                   \
-    __WL_DEVICE T name(unsigned mask, T value, Lane lane, int width = 32) {                 \
-        unsigned words[(sizeof(T) + 3) / 4] = {};                                           \
-        __builtin_memcpy(words, &value, sizeof(T));                                         \
-        for (unsigned& word : words)                                                        \
-            word = __wl_shfl_##mode(word, (lane & 31) | (32 - width) << 8, mask);           \
-        __builtin_memcpy(&value, words, sizeof(T));                                         \
-        return value;                                                                       \
+// A value of another type than float goes word by word. `bound` is the last lane of a segment that
+// a shuffle may read, or the first.
+#define __WL_SHUFFLE(name, mode, Lane, bound)                                                \
+    __WL_DEVICE float name(unsigned mask, float value, Lane lane, int width = 32) {          \
+        return __nvvm_shfl_sync_##mode##_f32(mask, value, lane, (32 - width) << 8 | bound);  \
+    }                                                                                        \
+    template <typename T>                                                                    \
+    __WL_DEVICE T name(unsigned mask, T value, Lane lane, int width = 32) {                  \
+        unsigned words[(sizeof(T) + 3) / 4] = {};                                            \
+        __builtin_memcpy(words, &value, sizeof(T));                                          \
+        for (unsigned& word : words)                                                         \
+            word = __nvvm_shfl_sync_##mode##_i32(mask, word, lane, (32 - width) << 8 | bound); \
+        __builtin_memcpy(&value, words, sizeof(T));                                          \
+        return value;                                                                        \
     }
-__WL_SHUFFLE(__shfl_sync, idx, int)
-__WL_SHUFFLE(__shfl_up_sync, up, unsigned)
-__WL_SHUFFLE(__shfl_down_sync, down, unsigned)
-__WL_SHUFFLE(__shfl_xor_sync, xor, int)
+__WL_SHUFFLE(__shfl_sync, idx, int, 31)
+__WL_SHUFFLE(__shfl_up_sync, up, unsigned, 0)
+__WL_SHUFFLE(__shfl_down_sync, down, unsigned, 31)
+__WL_SHUFFLE(__shfl_xor_sync, bfly, int, 31)
 
-// The threads of a block share one load/store unit, which keeps their accesses in order.
-__WL_DEVICE void __threadfence_block() { asm volatile("" ::: "memory"); }
-__WL_DEVICE void __threadfence() { asm volatile("fence" ::: "memory"); }
-__WL_DEVICE void __threadfence_system() { __threadfence(); }
-
-__WL_DEVICE int __syncthreads_count(int vote) {
-    __shared__ int count;
-    __syncthreads();  // All have read the count of an earlier call.
-    count = 0;
-    __syncthreads();
-    if (vote) __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED);
-    __syncthreads();
-    return count;
-}
-__WL_DEVICE int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
-__WL_DEVICE int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
+__WL_DEVICE void __threadfence_block() { __nvvm_membar_cta(); }
+__WL_DEVICE void __threadfence() { __nvvm_membar_gl(); }
+__WL_DEVICE void __threadfence_system() { __nvvm_membar_sys(); }
 
 // Hints about caching are dropped, but a load that must not come from the L1 does not.
 #define __WL_HINTED_LOAD(name) template <typename T> __WL_DEVICE T name(const T* address) { return *address; }

@@ -13,19 +13,37 @@
     __WL_DEVICE float name(float x, Y y) { return name##f(x, y); }  \
     namespace std { using ::name; using ::name##f; }
 
-// Any other argument makes it a function of doubles, as in C++. The support library has those.
+// The functions of doubles are in the support library. Clang works out those of constants itself.
+#define __WL_LIBRARY(Result, name, ...) extern "C" __device__ __attribute__((const)) Result __wl_##name(__VA_ARGS__);
+#ifndef __OPTIMIZE__
+#define __WL_CALL(name, ...) __wl_##name(__VA_ARGS__)
+#else
+#define __WL_CALL(name, ...) \
+    (__builtin_constant_p(__builtin_##name(__VA_ARGS__)) ? __builtin_##name(__VA_ARGS__) : __wl_##name(__VA_ARGS__))
+#endif
+__WL_LIBRARY(int, ilogb, double)
+__WL_LIBRARY(float, fmodf, float, float)
+__WL_LIBRARY(float, ldexpf, float, int)
+__WL_LIBRARY(double, ldexp, double, int)
+extern "C" __device__ double __wl_remquo(double, double, int*);
+
+// Any other argument makes it a function of doubles, as in C++.
 #define __WL_MATH_1(name, value)                                                       \
-    __WL_DEVICE double name(double x) { return __builtin_##name(x); }                  \
+    __WL_LIBRARY(double, name, double)                                                 \
+    __WL_DEVICE double name(double x) { return __WL_CALL(name, x); }                   \
     template <typename T> requires(__is_integral(T))                                   \
-    __WL_DEVICE double name(T x) { return __builtin_##name(x); }                       \
+    __WL_DEVICE double name(T x) { return name((double)x); }                           \
     __WL_FLOAT_1(float, name, value)
 #define __WL_MATH_2(name, value)                                                       \
-    __WL_DEVICE double name(double x, double y) { return __builtin_##name(x, y); }     \
+    __WL_LIBRARY(double, name, double, double)                                         \
+    __WL_DEVICE double name(double x, double y) { return __WL_CALL(name, x, y); }      \
     template <typename X, typename Y> requires(__is_arithmetic(X) && __is_arithmetic(Y)) \
-    __WL_DEVICE double name(X x, Y y) { return __builtin_##name(x, y); }               \
+    __WL_DEVICE double name(X x, Y y) { return name((double)x, (double)y); }           \
     __WL_FLOAT_2(name, float, value)
 
-__WL_MATH_1(fabs, __builtin_fabsf(x))
+__WL_DEVICE double fabs(double x) { return __builtin_fabs(x); }
+template <typename T> requires(__is_integral(T)) __WL_DEVICE double fabs(T x) { return __builtin_fabs(x); }
+__WL_FLOAT_1(float, fabs, __builtin_fabsf(x))
 __WL_MATH_1(sqrt, __builtin_sqrtf(x))
 __WL_MATH_1(floor, __builtin_floorf(x))
 __WL_MATH_1(ceil, __builtin_ceilf(x))
@@ -55,7 +73,7 @@ __WL_MATH_1(erfc, __wl::erfc(x, x, x))
 __WL_MATH_2(fmin, __builtin_fminf(x, y))
 __WL_MATH_2(fmax, __builtin_fmaxf(x, y))
 __WL_MATH_2(copysign, __builtin_copysignf(x, y))
-__WL_MATH_2(fmod, __builtin_fmodf(x, y))
+__WL_MATH_2(fmod, __wl_fmodf(x, y))
 __WL_MATH_2(pow, __wl::pow(x, y))
 __WL_MATH_2(atan2, __wl::atan2(x, y))
 __WL_MATH_2(hypot, __wl::hypot(x, y))
@@ -63,13 +81,13 @@ __WL_MATH_2(fdim, x <= y ? 0.0f : x - y)
 __WL_MATH_2(nextafter, __wl::next_after(x, y))
 
 // Rare functions of floats take the slow way, through doubles.
-__WL_MATH_1(asinh, __builtin_asinh(x))
-__WL_MATH_1(acosh, __builtin_acosh(x))
-__WL_MATH_1(atanh, __builtin_atanh(x))
-__WL_MATH_1(lgamma, __builtin_lgamma(x))
-__WL_MATH_1(tgamma, __builtin_tgamma(x))
-__WL_MATH_1(logb, __builtin_logb(x))
-__WL_MATH_2(remainder, __builtin_remainder(x, y))
+__WL_MATH_1(asinh, asinh((double)x))
+__WL_MATH_1(acosh, acosh((double)x))
+__WL_MATH_1(atanh, atanh((double)x))
+__WL_MATH_1(lgamma, lgamma((double)x))
+__WL_MATH_1(tgamma, tgamma((double)x))
+__WL_MATH_1(logb, logb((double)x))
+__WL_MATH_2(remainder, remainder((double)x, (double)y))
 
 // What CUDA adds to C. `value` is in terms of the double x, `single` of the float x.
 #define __WL_EXTRA(name, value, single)                                           \
@@ -78,9 +96,7 @@ __WL_MATH_2(remainder, __builtin_remainder(x, y))
     __WL_DEVICE double name(T x) { return name((double)x); }                      \
     __WL_DEVICE float name##f(float x) { return single; }                         \
     __WL_DEVICE float name(float x) { return name##f(x); }
-#define __WL_SUPPORTED(name, single)                                         \
-    extern "C" __device__ __attribute__((const)) double __wl_##name(double); \
-    __WL_EXTRA(name, __wl_##name(x), single)
+#define __WL_SUPPORTED(name, single) __WL_LIBRARY(double, name, double) __WL_EXTRA(name, __wl_##name(x), single)
 __WL_SUPPORTED(exp10, __wl::pow(10.0f, x))
 __WL_SUPPORTED(sinpi, __wl_sinpi(x))
 __WL_SUPPORTED(cospi, __wl_cospi(x))
@@ -98,11 +114,16 @@ __WL_TO_WHOLE(long, lround, round)
 __WL_TO_WHOLE(long, lrint, rint)
 __WL_TO_WHOLE(long long, llround, round)
 __WL_TO_WHOLE(long long, llrint, rint)
-__WL_TO_WHOLE(int, ilogb, __builtin_ilogb)
+__WL_TO_WHOLE(int, ilogb, __wl_ilogb)
+
+namespace __wl {
+__WL_DEVICE float ldexp(float x, int n) { return __wl_ldexpf(x, n); }
+__WL_DEVICE double ldexp(double x, int n) { return __wl_ldexp(x, n); }
+}  // namespace __wl
 
 // Functions with one body for both types. `f` is the suffix of the name.
 #define __WL_EITHER(T, f)                                                                          \
-    __WL_DEVICE T ldexp##f(T x, int n) { return __builtin_elementwise_ldexp(x, n); }               \
+    __WL_DEVICE T ldexp##f(T x, int n) { return __wl::ldexp(x, n); }                               \
     __WL_DEVICE T scalbn##f(T x, int n) { return ldexp##f(x, n); }                                 \
     __WL_DEVICE T scalbln##f(T x, long n) { return ldexp##f(x, n < -9999 ? -9999 : n > 9999 ? 9999 : n); } \
     __WL_DEVICE T frexp##f(T x, int* n) {                                                          \
@@ -111,7 +132,7 @@ __WL_TO_WHOLE(int, ilogb, __builtin_ilogb)
     __WL_DEVICE T modf##f(T x, T* whole) {                                                         \
         return *whole = trunc(x), copysign(__builtin_isinf(x) ? 0 : x - *whole, x);                \
     }                                                                                              \
-    __WL_DEVICE T remquo##f(T x, T y, int* n) { return __builtin_remquo(x, y, n); }                \
+    __WL_DEVICE T remquo##f(T x, T y, int* n) { return __wl_remquo(x, y, n); }                     \
     __WL_DEVICE void sincos##f(T x, T* s, T* c) { *s = sin(x), *c = cos(x); }                      \
     __WL_DEVICE void sincospi##f(T x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); }                \
     __WL_DEVICE T rhypot##f(T x, T y) { return 1 / hypot(x, y); }                                  \

@@ -2,17 +2,13 @@
 
 u64 __floatundidf(u64 x) { return pack(x, 62); }
 u64 __floatdidf(i64 x) { return (x & SIGN) | pack(magnitude(x), 62); }
-u64 __floatunsidf(u32 x) { return __floatundidf(x); }
-u64 __floatsidf(int x) { return __floatdidf(x); }
 
 float __floatundisf(u64 x) {
-    return x >> 32 ? BITS(float, (u32)round_to(x, 62, 23, 127)) : (float)(u32)x;
+    float small;  // Clang would make a cast of the low half into a call of this very function.
+    asm("cvt.rn.f32.u32 %0, %1;" : "=f"(small) : "r"((u32)x));
+    return x >> 32 ? BITS(float, (u32)round_to(x, 62, 23, 127)) : small;
 }
 float __floatdisf(i64 x) { return x < 0 ? -__floatundisf(magnitude(x)) : __floatundisf(x); }
-
-// Whatever FP32 has to round is infinite in FP16.
-_Float16 __floatundihf(u64 x) { return __floatundisf(x); }
-_Float16 __floatdihf(i64 x) { return __floatdisf(x); }
 
 u64 __extendsfdf2(float x) {
     u32 bits = BITS(u32, x), field = bits >> 23 & 0xff;
@@ -20,8 +16,6 @@ u64 __extendsfdf2(float x) {
     if (field == 0xff) return fraction ? QUIET_NAN : sign | INFINITE;
     return sign | (field ? (u64)(field + 1023 - 127) << 52 | fraction << 29 : pack(fraction, 62 - 149));
 }
-
-u64 __extendhfdf2(_Float16 x) { return __extendsfdf2(x); }
 
 static inline __attribute__((always_inline)) u32 narrow(u64 a, int width, int fraction, int bias) {
     u32 sign = a >> 63 << (width - 1);
@@ -32,7 +26,6 @@ static inline __attribute__((always_inline)) u32 narrow(u64 a, int width, int fr
 }
 
 float __truncdfsf2(u64 a) { return BITS(float, narrow(a, 32, 23, 127)); }
-_Float16 __truncdfhf2(u64 a) { return BITS(_Float16, (unsigned short)narrow(a, 16, 10, 15)); }
 
 static u64 whole_part(u64 a, u64 most) {
     int exponent = (int)(a >> 52 & 0x7ff) - 1023;
@@ -45,7 +38,3 @@ u64 __fixunsdfdi(u64 a) { return a & SIGN ? 0 : whole_part(a, ~0ull); }
 u32 __fixunsdfsi(u64 a) { return a & SIGN ? 0 : whole_part(a, ~0u); }
 i64 __fixdfdi(u64 a) { return a & SIGN ? -whole_part(a, SIGN) : whole_part(a, SIGN - 1); }
 int __fixdfsi(u64 a) { return a & SIGN ? -whole_part(a, 1u << 31) : whole_part(a, ~0u >> 1); }
-u64 __fixunssfdi(float x) { return __fixunsdfdi(__extendsfdf2(x)); }
-i64 __fixsfdi(float x) { return __fixdfdi(__extendsfdf2(x)); }
-u64 __fixunshfdi(_Float16 x) { return __fixunssfdi(x); }
-i64 __fixhfdi(_Float16 x) { return __fixsfdi(x); }

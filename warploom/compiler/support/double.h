@@ -100,13 +100,7 @@ static inline int compare(u64 a, u64 b, int if_unordered) {
     return (x > y) - (x < y);
 }
 
-int __eqdf2(u64 a, u64 b) { return compare(a, b, 1); }
-int __nedf2(u64 a, u64 b) { return compare(a, b, 1); }
-int __ltdf2(u64 a, u64 b) { return compare(a, b, 1); }
 int __ledf2(u64 a, u64 b) { return compare(a, b, 1); }
-int __gtdf2(u64 a, u64 b) { return compare(a, b, -1); }
-int __gedf2(u64 a, u64 b) { return compare(a, b, -1); }
-int __unorddf2(u64 a, u64 b) { return is_nan(a) || is_nan(b); }
 
 u64 fmin(u64 a, u64 b) { return is_nan(b) || compare(a, b, 1) < 0 ? a : b; }
 u64 fmax(u64 a, u64 b) { return is_nan(b) || compare(a, b, -1) > 0 ? a : b; }

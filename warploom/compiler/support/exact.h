@@ -17,6 +17,7 @@ double rint(double x) { return below(x, 0x1p52) ? with_sign(size(x) + 0x1p52 - 0
 double nearbyint(double x) { return rint(x); }
 double roundeven(double x) { return rint(x); }
 
+double copysign(double x, double sign) { return with_sign(x, sign); }
 double fdim(double x, double y) { return x <= y ? 0 : x - y; }
 
 double nextafter(double x, double y) {

@@ -1,5 +1,4 @@
-// The routines that clang calls for what the hardware has no instruction for. The linker keeps
-// only those that a module uses.
+// The routines for what the hardware has no instruction for. A module gets those that it uses.
 
 typedef unsigned u32;
 typedef unsigned long long u64;
@@ -17,3 +16,4 @@ typedef long long i64;
 #include "exponentials.h"
 #include "trigonometry.h"
 #include "statistics.h"
+#include "ptx.h"

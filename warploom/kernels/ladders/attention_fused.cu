@@ -19,7 +19,9 @@ extern "C" __global__ void attention(const float* q, const float* k, const float
 
     float largest = LOWEST, total = 0, sums[COLUMNS] = {};
     for (int first = 0; first < n; first += KEYS) {
+#pragma unroll
         for (int key = warp; key < KEYS; key += WARPS)
+#pragma unroll
             for (int i = lane; i < WIDTH; i += 32) {
                 k_tile[key][i] = element(k, first + key, i);
                 v_tile[key][i] = element(v, first + key, i);

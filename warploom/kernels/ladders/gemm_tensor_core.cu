@@ -1,4 +1,4 @@
-// Improves on gemm_register_tiles.cu: the systolic array multiplies, and the lanes do nothing.
+// Improves on gemm_warp_tiles.cu: the systolic array multiplies, and the lanes do nothing.
 //
 // One thread fetches a pair of tiles, has them multiplied, and waits for each in turn. The array
 // stands idle during the copies; kernels/gemm.cu, the next rung, overlaps them.

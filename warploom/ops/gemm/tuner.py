@@ -16,7 +16,7 @@ import numpy as np
 from warploom.arch.config import Config
 from warploom.arch.errors import Error
 from warploom.arch.hashing import digest, sources_hash
-from warploom.compiler.driver import fingerprint
+from warploom.compiler.toolchain import fingerprint
 from warploom.external.build_cache import cached
 from warploom.external.toolchain import Progress, quiet
 from warploom.ops.gemm.cost_model import CostModel, calibrated

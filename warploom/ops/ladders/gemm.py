@@ -1,4 +1,4 @@
-"""The rungs of ``a @ b``. The first three take FP32 and the last two FP16; all give FP32."""
+"""The rungs of ``a @ b``. The last two take FP16 and the others FP32; all give FP32."""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -41,8 +41,18 @@ def shared_tiles(a: Array, b: Array) -> Array:
 
 
 def register_tiles(a: Array, b: Array) -> Array:
-    """4 x 4 sums in each thread's registers: the best on the lanes."""
+    """4 x 4 sums in each thread's registers."""
     return _multiply("register_tiles", a, b, tile=(64, 64), block=(16, 16))
+
+
+def large_tiles(a: Array, b: Array) -> Array:
+    """8 x 8 sums in each thread's registers."""
+    return _multiply("large_tiles", a, b, tile=(128, 128), block=(16, 16))
+
+
+def warp_tiles(a: Array, b: Array) -> Array:
+    """A compact tile for each warp, and wide accesses: the best on the lanes."""
+    return _multiply("warp_tiles", a, b, tile=(128, 128), block=(256, 1))
 
 
 def tensor_core(a: Array, b: Array) -> Array:

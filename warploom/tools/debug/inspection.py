@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from warploom.arch import isa
 from warploom.arch.disassembly import REGISTER_NAMES, disassemble
 from warploom.arch.errors import InputError
 from warploom.refmodels.emulator.warps import AT_BARRIER, AT_RENDEZVOUS, EXITED, as_bits
@@ -37,15 +38,16 @@ def source(thread: Thread, around: int | None = None, radius: int = 0) -> Iterat
             yield f"{n}\t{text}"
 
 
-def assembly(thread: Thread, code: range) -> Iterator[str]:
-    """Instructions, with a mark at the thread's next."""
-    for pc in code[::4]:
-        word = int.from_bytes(thread.read(pc, 4), "little")
+def assembly(thread: Thread, pc: int, count: int) -> Iterator[str]:
+    """Instructions from ``pc`` on, with a mark at the thread's next."""
+    for _ in range(count):
+        word = int.from_bytes(thread.read(pc, isa.length(thread.read(pc, 1)[0])), "little")
         yield f"{'=>' if pc == thread.pc else '  '} {pc:#x}:\t{disassemble(word, pc)}"
+        pc += isa.length(word)
 
 
 def backtrace(thread: Thread) -> Iterator[str]:
-    """The open calls, but for the entry's."""
+    """The open calls."""
     grid = thread.grid
     callers = grid.returns[1 : grid.depth[thread.number], thread.number].tolist()
     return (f"#{n}  {frame(thread, pc)}" for n, pc in enumerate([thread.pc, *callers[::-1]]))
@@ -65,7 +67,7 @@ def variables(thread: Thread, *, arguments: bool) -> Iterator[str]:
 def registers(thread: Thread, names: list[str]) -> Iterator[str]:
     """Those named, or all."""
     evaluator = Evaluator(thread)
-    for name in names or REGISTER_NAMES:
+    for name in names or REGISTER_NAMES[: len(thread.grid.executor.registers)]:
         value = thread.look_up("$" + name.lstrip("$"))
         yield f"{name.lstrip('$'):<6}{evaluator.show(value, 'x'):<14}{evaluator.show(value)}"
 
@@ -102,7 +104,7 @@ def examine(thread: Thread, form: str, expression: str) -> Iterator[str]:
     if not isinstance(address := evaluator.number(evaluator.evaluate(expression)), int):
         raise InputError(f"{expression} is not an address.")
     if "i" in letters:
-        yield from assembly(thread, range(address, address + 4 * count))
+        yield from assembly(thread, address, count)
         return
     size = next((_UNITS[letter] for letter in letters if letter in _UNITS), 4)
     style = next((letter for letter in letters if letter not in _UNITS), "x")

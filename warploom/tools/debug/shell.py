@@ -109,9 +109,7 @@ class Shell:
             self.say(frame)
         self._shown_frame = frame.partition(" at ")[0]
         self.say(inspection.source(thread))
-        self.say(
-            inspection.assembly(thread, range(thread.pc, thread.pc + 4 * self._by_instruction))
-        )
+        self.say(inspection.assembly(thread, thread.pc, int(self._by_instruction)))
         self.interact()
 
     def do_break(self, text: str, _form: str = "", temporary: bool = False) -> None:
@@ -173,7 +171,7 @@ class Shell:
         thread = self._thread
         if not re.fullmatch(r"([1-9]\d*)?", text):
             raise InputError(f"A count is a number from 1 up, not {text!r}.")
-        depth = None if deeper is None else max(int(thread.grid.depth[thread.number]), 1) + deeper
+        depth = None if deeper is None else int(thread.grid.depth[thread.number]) + deeper
         stepper = None if by_line is None else Stepper(thread, by_line=by_line, depth=depth)
         self._by_instruction = by_line is False
         if back:
@@ -289,11 +287,8 @@ class Shell:
         """disassemble: this function"""
         thread = self._thread
         function = thread.grid.symbols.function_at(thread.pc)
-        self.say(
-            inspection.assembly(
-                thread, function.code if function else range(thread.pc, thread.pc + 4)
-            )
-        )
+        code = function.code if function else [thread.pc]
+        self.say(inspection.assembly(thread, code[0], len(code)))
 
     def do_waves(self, text: str) -> None:
         """waves LINE [FILE.fst]: run the optimised program on the RTL, and record that line"""

@@ -36,7 +36,10 @@ class Watcher(Protocol):
 
 
 class StoppableGrid(Grid):
-    """Also follows each thread's calls: ``depth`` of them are open, which ``returns`` lists."""
+    """Also follows each thread's calls: ``depth`` of them are open, which ``returns`` lists.
+
+    The kernel itself counts as the first.
+    """
 
     step: Step
     cohort: Cohort
@@ -63,8 +66,8 @@ class StoppableGrid(Grid):
         """Run to the end, however often the watcher goes back."""
         while True:
             self.tick, self.previous = 0, None
-            self.depth = np.zeros(self.warps.pc.size, np.int64)
-            self.returns = np.zeros((0, self.warps.pc.size), np.uint32)
+            self.depth = np.ones(self.warps.pc.size, np.int64)
+            self.returns = np.zeros((1, self.warps.pc.size), np.uint32)
             self._execute, self.executor.execute = self.executor.execute, self._watched
             try:
                 try:

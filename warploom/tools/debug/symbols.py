@@ -1,7 +1,6 @@
 """A module's functions, variables and lines. Addresses here are absolute."""
 
 import io
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -11,13 +10,13 @@ from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
 
-from warploom.arch.address_map import SHARED_BASE
+from warploom.arch.address_map import SHARED_BASE, STACK_BASE, STACK_TOP
+from warploom.compiler.backend.calling import STACK_POINTER
 from warploom.compiler.dialect import SCAFFOLD_NAME
-from warploom.compiler.entries import ENTRY_SUFFIX
 from warploom.runtime.code import Code
 from warploom.tools.debug.types import Type, attribute, from_dwarf
 
-_REGISTER_0 = 0x50  # DW_OP_reg0
+_PLACES = (["DW_OP_addr"], ["DW_OP_addr", "DW_OP_plus_uconst"])
 _SCOPES = ("DW_TAG_lexical_block", "DW_TAG_inlined_subroutine")
 Place = tuple[str, int]
 
@@ -38,7 +37,7 @@ class Function:
     """``body`` is its first instruction after the prologue."""
 
     name: str
-    code: range
+    code: list[int]  # The address of each instruction.
     body: int
     die: DIE
 
@@ -51,8 +50,8 @@ class Symbols:
         self._dwarf = ELFFile(io.BytesIO(module.binary.elf)).get_dwarf_info(
             relocate_dwarf_sections=False
         )
-        self._parser = DWARFExprParser(self._dwarf.structs)
-        dies = [die for unit in self._dwarf.iter_CUs() for die in unit.iter_DIEs()]
+        units = list(self._dwarf.iter_CUs())[1:]  # The first has only the lines.
+        dies = [die for unit in units for die in unit.iter_DIEs()]
         self._main_file = PurePath(attribute(dies[0], "name", "") if dies else "").name
         self._globals = [d for d in dies if d.tag == "DW_TAG_variable" and self._is_global(d)]
         described = [
@@ -62,22 +61,23 @@ class Symbols:
         """The line of each instruction of the user's own functions."""
         self.functions: list[Function] = []
         for die in described:
-            code = self._ranges(die)[0]
-            if not (module.binary.function_at(code.start - module.address) or "").endswith(
-                ENTRY_SUFFIX
-            ):
+            if code := self._ranges(die)[0]:  # A function that no kernel calls has none.
                 self._add_function(die, code)
 
     def _add_function(self, die: DIE, code: range) -> None:
+        base, binary = self.module.address, self.module.binary
+        # The labels of debug information leave out the instruction that makes the frame.
+        offsets = binary.function_offsets(binary.function_at(code.start - base) or "")
+        pcs = [base + offset for offset in offsets]
         places = {
             pc: place
-            for pc in code[::4]
+            for pc in pcs
             if (place := self.module.source_line(pc)) and place[1] and place[0] != SCAFFOLD_NAME
         }
         opening = next(iter(places.values()), None)
         body = next((pc for pc, place in places.items() if place != opening), code.start)
         self.places |= {pc: place for pc, place in places.items() if pc >= body}
-        self.functions.append(Function(attribute(die, "name", "?"), code, body, die))
+        self.functions.append(Function(attribute(die, "name", "?"), pcs, body, die))
 
     @staticmethod
     def _is_global(die: DIE) -> bool:
@@ -102,8 +102,8 @@ class Symbols:
         return spans
 
     def function_at(self, pc: int) -> Function | None:
-        """None in an entry or a support routine."""
-        return next((function for function in self.functions if pc in function.code), None)
+        """None in a support routine."""
+        return next((f for f in self.functions if f.code[0] <= pc <= f.code[-1]), None)
 
     def breakpoint_pcs(self, where: str) -> set[int]:
         """Of ``LINE``, ``FILE:LINE`` or a function. A line without code means the next."""
@@ -124,49 +124,32 @@ class Symbols:
     def variables(self, pc: int) -> list[Variable]:
         """Those of the function at ``pc`` that are in scope, the innermost last."""
         function = self.function_at(pc)
-        return list(self._in_scope(function.die, function, pc)) if function else []
+        return list(self._in_scope(function.die, pc)) if function else []
 
     def find(self, name: str, pc: int) -> Variable | None:
         """A local variable, or else one of the module."""
-        found = [
-            self._variable(die, None) for die in self._globals if attribute(die, "name") == name
-        ]
+        found = [self._variable(die) for die in self._globals if attribute(die, "name") == name]
         return next((v for v in [*self.variables(pc)[::-1], *found] if v.name == name), None)
 
-    def _in_scope(self, scope: DIE, function: Function, pc: int) -> Iterator[Variable]:
+    def _in_scope(self, scope: DIE, pc: int) -> Iterator[Variable]:
         children = list(scope.iter_children())
         named = [d for d in children if d.tag in ("DW_TAG_variable", "DW_TAG_formal_parameter")]
-        yield from (self._variable(die, function) for die in named if attribute(die, "name"))
+        yield from (self._variable(die) for die in named if attribute(die, "name"))
         for die in children:
             if die.tag in _SCOPES and any(pc in span for span in self._ranges(die)):
-                yield from self._in_scope(die, function, pc)
+                yield from self._in_scope(die, pc)
 
-    def _variable(self, die: DIE, function: Function | None) -> Variable:
+    def _variable(self, die: DIE) -> Variable:
         name, location = attribute(die, "name"), attribute(die, "location")
         known = name, from_dwarf(attribute(die, "type"), self._types), die.tag != "DW_TAG_variable"
-        steps = self._parser.parse_expr(location) if isinstance(location, list) else []
-        if len(steps) == 1 and (op := steps[0].op_name) == "DW_OP_addr":
-            return Variable(*known, 0, self.module.address + steps[0].args[0])
-        if (
-            len(steps) == 1
-            and function
-            and (op := steps[0].op_name).startswith(("DW_OP_fbreg", "DW_OP_breg"))
-        ):
-            frame = attribute(function.die, "frame_base")[0] - _REGISTER_0
-            return Variable(
-                *known, frame if op == "DW_OP_fbreg" else int(op[10:]), steps[0].args[0]
-            )
-        # The compiler has placed shared variables itself, and left their addresses as symbols.
-        binary, mangled = self.module.binary, f"{len(name)}{name}"
-        if function:
-            owner = binary.function_at(function.code.start - self.module.address) or ""
-            owner = owner[2:] if owner.startswith("_Z") else f"{len(owner)}{owner}"
-            pattern = re.escape(f"_ZZ{owner}E{mangled}") + r"(_\d+)?"
-        else:
-            pattern = rf"{re.escape(name)}|_Z(L|N.*){re.escape(mangled)}E?"
-        shared = [
-            at
-            for symbol, at in binary.symbols.items()
-            if at >= SHARED_BASE and re.fullmatch(pattern, symbol)
-        ]
-        return Variable(*known, 0, shared[0] if shared and not known[2] else None)
+        steps = (
+            DWARFExprParser(die.cu.structs).parse_expr(location)
+            if isinstance(location, list)
+            else []
+        )
+        if [step.op_name for step in steps] not in _PLACES:
+            return Variable(*known)
+        address = sum(step.args[0] for step in steps)
+        if STACK_BASE <= address < STACK_TOP:  # That is how the compiler gives a place in a frame.
+            return Variable(*known, STACK_POINTER, address - STACK_BASE)
+        return Variable(*known, 0, address + self.module.address * (address < SHARED_BASE))

@@ -8,7 +8,7 @@ from warploom.arch.address_map import ACCUMULATOR_BASE, SHARED_BASE
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.disassembly import REGISTER_NAMES
 from warploom.arch.errors import InputError
-from warploom.arch.isa import FLOAT_BASE
+from warploom.arch.isa import FLOAT_BASE, SHORT_REGISTERS
 from warploom.refmodels.emulator.halt import Halt
 from warploom.refmodels.emulator.warps import EXITED
 from warploom.tools.debug.expressions import Value, constant
@@ -51,9 +51,13 @@ class Thread:
         return int(self.grid.pcs(self.row)[self.lane])
 
     def register(self, number: int) -> Value:
-        """An integer register as an int, and the others as floats."""
+        """Those with the names of float registers as floats, and the others as ints."""
+        if number >= (count := len(self.grid.executor.registers)):
+            raise InputError(f"The kernel has only {count} registers.")
         bits = self.grid.executor.registers[number, self.row, self.lane].tobytes()
-        return Value(NAMED["float" if number >= FLOAT_BASE else "int"], None, bits)
+        return Value(
+            NAMED["float" if FLOAT_BASE <= number < SHORT_REGISTERS else "int"], None, bits
+        )
 
     def read(self, address: int, size: int) -> bytes:
         """Memory, through the thread's own windows."""
@@ -85,8 +89,6 @@ class Thread:
     def look_up(self, name: str) -> Value:
         """A variable, an index, a ``$register``, ``$pc``, ``$shared`` or ``$accumulators``."""
         launch = self.grid.launch
-        if variable := self.grid.symbols.find(name, self.pc):
-            return self.value_of(variable)
         indices = {
             "threadIdx": self.index,
             "blockIdx": self.block,
@@ -95,6 +97,8 @@ class Thread:
         }
         if name in indices:
             return Value(_DIM3, None, np.array(indices[name], "<u4").tobytes())
+        if variable := self.grid.symbols.find(name, self.pc):
+            return self.value_of(variable)
         if name == "warpSize":
             return constant(WARP_SIZE)
         if name[0] == "$" and name[1:] in _REGISTERS:

@@ -31,7 +31,7 @@ def number(name: str, code: str) -> Type:
 
 
 def pointer_to(target: Type) -> Type:
-    """A pointer has 8 bytes in memory, of which the upper 4 are zero."""
+    """A pointer has 8 bytes in memory, of which the lower 4 are the address."""
     return Type(f"{target.name} *", 8, np.dtype("u4"), target)
 
 

@@ -124,6 +124,8 @@ def _occupancy(kernel: Data, config: Data) -> Iterator[Data]:
     place = _search(kernel, r"__shared__") if limit == "shared memory" else _launch_place(kernel)
     exposed = sum(counts[f"stall_{name}"] for name in ["memory", "dependency", "fetch", "no_warps"])
     message = f"{fit['achieved']:.1f} warps on a core cannot hide latency; the limit is {limit}"
+    if limit == "registers":
+        message += f" ({kernel['registers']} a thread): bound them with __launch_bounds__"
     yield _finding(
         kernel, "low occupancy", place or kernel["place"], exposed / config["cores"], message
     )

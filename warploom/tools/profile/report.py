@@ -69,7 +69,7 @@ class _Kernel:
         longest = max(launches, key=lambda n: gpu.times[n].end - gpu.times[n].start)
         self.queued: Queued = log.launches[longest]
         self.module: Code = self.queued.launch.kernel.module
-        self.entry = self.module.address + self.queued.launch.kernel.info.entry
+        self.entry = self.module.address + self.queued.launch.version.entry
         self.image = self.module.binary.image(self.module.address)
 
     def data(self) -> Data:
@@ -81,7 +81,8 @@ class _Kernel:
         cycles = sum(times.end - times.start for times in self.times)
         counts["stall_no_warps"] = max(cycles * config.cores - sum(counts[n] for n in SLOTS), 0)
         threads = launch.block[0] * launch.block[1] * launch.block[2]
-        fit = occupancy(config, threads, launch.shared_bytes, launch.accumulator_bytes)
+        memory = launch.shared_bytes, launch.accumulator_bytes
+        fit = occupancy(config, threads, *memory, launch.version.registers)
         lines = _lines(code)
         return {
             "name": launch.kernel.name,
@@ -93,6 +94,7 @@ class _Kernel:
                 name: getattr(launch, name)
                 for name in ["grid", "block", "shared_bytes", "accumulator_bytes"]
             },
+            "registers": launch.version.registers,
             "occupancy": asdict(fit)
             | {"achieved": sum(t.warp_cycles for t in self.times) / cycles / config.cores},
             "counts": dict(counts),
@@ -110,7 +112,7 @@ class _Kernel:
 
     def _word(self, pc: int) -> int:
         offset = pc - self.module.address
-        return int.from_bytes(self.image[offset : offset + 4] if offset >= 0 else b"", "little")
+        return isa.word_at(self.image, offset) if offset >= 0 else 0
 
     def _instructions(self) -> list[Data]:
         gpu, counted = self.gpu, {}

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from warploom.arch.errors import InputError
+from warploom.arch.isa import SHORT_REGISTERS
 from warploom.files.documents import read_document
 from warploom.tools.profile.collector import SLOTS
 from warploom.tools.profile.report import FORMAT, VERSION, Data
@@ -62,6 +63,8 @@ def kernel_figures(kernel: Data, config: Data) -> dict[str, str]:
         "launches": f"{kernel['launches']:,}",
         "grid, block": ", ".join(shape),
         "warps on a core (occupancy)": f"{fit['achieved']:.1f} of {config['warps']}",
+        "registers a thread": str(kernel.get("registers", SHORT_REGISTERS)),
+        "blocks on a core": f"{fit['blocks']}, limited by {fit['limit']}",
         "at most": f"{fit['warps']}, by {fit['limit']}",
         **{title: percent(kernel["metrics"][name]) for name, title in METRICS.items()},
     }

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warploom.arch import isa
 from warploom.arch.address_map import GLOBAL_BASE, STACK_BASE, STACK_TOP
 from warploom.arch.config import WARP_SIZE, Config
 from warploom.arch.operations import AtomicOp, ControlOp, Engine, MemoryOp, Unit
@@ -101,7 +102,8 @@ class CheckedGrid(Grid):
     def _check_barrier(self, slot: int, states: np.ndarray) -> None:
         reporter, threads = self._reporter, slot * states.size + np.arange(states.size)
         waiting, gone = threads[states == AT_BARRIER], threads[states == EXITED]
-        pcs = self.warps.pc.reshape(-1)[waiting].astype(np.int64) - 4
+        after, each = np.unique(self.warps.pc.reshape(-1)[waiting], return_inverse=True)
+        pcs = np.array([self._module.before(pc) for pc in after.tolist()])[each]
         barrier = reporter.place(pcs[0])
         for pc in np.unique(pcs).tolist():
             if reporter.place(pc) != barrier and self._module.mnemonic(pc) == "bar":
@@ -171,6 +173,19 @@ class CheckedGrid(Grid):
                 if self._seeks_nan and command.is_float:
                     self._seeks_nan = not nans.check_product(self._reporter, command)
 
+    def _is_tested(self, pc: int) -> bool:
+        """Whether what the load at ``pc`` reads decides the next branch, as a flag does."""
+        binary, offset = self._module.binary, pc - self._module.address
+        dependent: set[int] = set()
+        while row := isa.decode(word := binary.word_at(offset)):
+            uses = not dependent or any(each.number(word) in dependent for each in row.sources)
+            if row.unit is Unit.CONTROL:
+                return uses and row.immediate is isa.Immediate.B
+            if uses:
+                dependent.update(each.number(word) for each in row.results)
+            offset += isa.length(word)
+        return False
+
     def _access(self, step: Step, cohort: Cohort) -> int | None:
         row, threads, races = step.instruction, cohort.threads, self.races
         stores, atomic = row.op is MemoryOp.STORE, row.op is MemoryOp.ATOMIC
@@ -218,6 +233,8 @@ class CheckedGrid(Grid):
                         mine,
                         np.ones(mine.size, bool) if atomic else None,
                     )
+                elif part.name == "shared" and not self._is_tested(step.pc):
+                    races.check_volatile(part.shadow, part.offsets // 4, now, mine)
                 if stores or atomic:
                     written[index] = 0x01010101 >> 8 * (4 - width)
                 if spilled is not None and part.name != "global":

@@ -97,6 +97,23 @@ class Races:
         displaced = shadow.reader["who"][words] != now["who"]
         shadow.other_reader[words[displaced]] = now[displaced]
 
+    def check_volatile(
+        self, shadow: Shadow, words: np.ndarray, now: np.ndarray, threads: np.ndarray
+    ) -> None:
+        """Check volatile reads of shared memory, which may count on a warp running in step."""
+        earlier, slots = shadow.writer[words], self.slots(threads)
+        met_at = np.maximum(self.barrier_at[slots], self.rendezvous_at[threads // WARP_SIZE])
+        clash = (earlier["time"] > np.maximum(met_at, self.began)) & (earlier["manner"] == PLAIN)
+        clash &= (earlier["who"] // WARP_SIZE == now["who"] // WARP_SIZE) & (
+            earlier["who"] != now["who"]
+        )
+        clash &= (earlier["bytes"] & now["bytes"] != 0) & (
+            self._released_at[self.block[slots] % _TRACKED_BLOCKS] < earlier["time"]
+        )
+        if clash.any():
+            n = int(clash.argmax())
+            self.report("shared", now[n], threads[n], "reads", earlier[n], "wrote")
+
     def report(
         self,
         memory: str,

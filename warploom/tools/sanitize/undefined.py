@@ -9,7 +9,6 @@ import numpy as np
 
 from warploom.arch.address_map import STACK_BASE, STACK_TOP
 from warploom.arch.config import WARP_SIZE
-from warploom.arch.isa import REGISTERS
 from warploom.arch.operations import ControlOp, ConvertOp, IntOp
 from warploom.refmodels.emulator.executor import Cohort, Step
 from warploom.refmodels.emulator.grid import Grid
@@ -29,7 +28,7 @@ class Undefined:
 
     def __init__(self, grid: Grid, reporter: Reporter) -> None:
         self._reporter, self._grid = reporter, grid
-        self._origins = np.zeros((REGISTERS, grid.warps.pc.size), np.uint32)
+        self._origins = np.zeros((len(grid.executor.registers), grid.warps.pc.size), np.uint32)
         self._stack = np.zeros((0, grid.warps.pc.size), np.uint32)
         self._any = False
 
@@ -70,6 +69,10 @@ class Undefined:
                 condition = cohort.pick(self._grid.executor.registers[step.sources[1], cohort.rows])
                 dropped = (condition == 0) == (op is IntOp.CZERO_EQZ)
                 origins = np.where(dropped, self.of(step.sources[1], threads), origins)
+            elif op is IntOp.SELECT:  # Only the condition and the operand that it picks matter.
+                condition = cohort.pick(self._grid.executor.registers[step.sources[2], cohort.rows])
+                yes, no, chooser = (self.of(source, threads) for source in step.sources)
+                origins = np.maximum(np.where(condition != 0, yes, no), chooser)
             elif op in _ABSORBING:
                 for source in step.sources:
                     values = cohort.pick(self._grid.executor.registers[source, cohort.rows])

@@ -35,7 +35,7 @@ class Filter:
 @dataclass
 class _Issued:
     text: str
-    half: bool
+    float_type: type | None
     mask: int
     values: dict[int, dict[int, int]] = field(default_factory=dict)  # By register, then by thread.
     abandoned: bool = False
@@ -132,14 +132,13 @@ class Tracer(StreamedRtl):
             return
         if launch is not self._shown:
             self._waiting.append(
-                _Issued(f"-- {launch.kernel.name}<<<{launch.grid}, {launch.block}>>>", False, 0)
+                _Issued(f"-- {launch.kernel.name}<<<{launch.grid}, {launch.block}>>>", None, 0)
             )
             self._shown = launch
         place, text = f"{Path(file).name}:{line}", disassemble(word, pc - module.address)
-        half = decoded.half or decoded.size == 2
         issued = _Issued(
             f"{event.cycle - (self._origin or 0):>8} {who} {mask:08x} {place:<18} {text:<30}",
-            half,
+            _float_type(decoded, word),
             mask,
         )
         issued.values = {register: {} for register in registers if register}
@@ -158,7 +157,7 @@ class Tracer(StreamedRtl):
     def _print(self, issued: _Issued) -> None:
         parts = []
         for register, values in issued.values.items():
-            texts = [_show(register, values[thread], issued.half) for thread in sorted(values)]
+            texts = [_show(values[thread], issued.float_type) for thread in sorted(values)]
             if len(set(texts)) == 1:
                 texts = texts[:1]
             elif len(texts) > _SHOWN_VALUES + 1 and not self._all_lanes:
@@ -167,10 +166,16 @@ class Tracer(StreamedRtl):
         print(f"{issued.text} {'; '.join(parts)}".rstrip(), file=self._out)
 
 
-def _show(register: int, bits: int, half: bool) -> str:
-    if register >= isa.FLOAT_BASE:
-        return str(
-            np.uint16(bits & 0xFFFF).view(np.float16) if half else np.uint32(bits).view(np.float32)
-        )
+def _float_type(row: isa.Instruction, word: int) -> type | None:
+    """That of an instruction's result. A load is taken for one of floats if its register is."""
+    result = next(iter(row.results), None)
+    if result is None or not (result.is_float or (row.size and result.number(word) // 32 == 1)):
+        return None
+    return np.float16 if row.half or row.size == 2 else np.float32
+
+
+def _show(bits: int, float_type: type | None) -> str:
+    if float_type:
+        return str(np.array([bits], "<u4").view(float_type)[0])
     signed = bits - (bits >> 31 << 32)
     return str(signed) if abs(signed) < 1 << 24 else f"{bits:#x}"

@@ -19,33 +19,33 @@ __WL_DEVICE float __frsqrt_rn(float x) { return rsqrt((double)x); }
 
 // One instruction each, in a stated rounding, and never fused with another.
 #define __WL_ROUNDED(Result, out, text, ...) \
-    { Result d; asm(text : out(d) : __VA_ARGS__); return d; }
+    { Result d; __WL_PURE_ASM(text : out(d) : __VA_ARGS__); return d; }
 #define __WL_ROUNDINGS(suffix, mode)                                                              \
     __WL_DEVICE float __fadd_##suffix(float a, float b)                                           \
-        __WL_ROUNDED(float, "=f", "fadd.s %0, %1, %2, " mode, "f"(a), "f"(b))                     \
+        __WL_ROUNDED(float, "=f", "add." mode ".f32 %0, %1, %2;", "f"(a), "f"(b))                 \
     __WL_DEVICE float __fsub_##suffix(float a, float b)                                           \
-        __WL_ROUNDED(float, "=f", "fsub.s %0, %1, %2, " mode, "f"(a), "f"(b))                     \
+        __WL_ROUNDED(float, "=f", "sub." mode ".f32 %0, %1, %2;", "f"(a), "f"(b))                 \
     __WL_DEVICE float __fmul_##suffix(float a, float b)                                           \
-        __WL_ROUNDED(float, "=f", "fmul.s %0, %1, %2, " mode, "f"(a), "f"(b))                     \
+        __WL_ROUNDED(float, "=f", "mul." mode ".f32 %0, %1, %2;", "f"(a), "f"(b))                 \
     __WL_DEVICE float __fdiv_##suffix(float a, float b)                                           \
-        __WL_ROUNDED(float, "=f", "fdiv.s %0, %1, %2, " mode, "f"(a), "f"(b))                     \
+        __WL_ROUNDED(float, "=f", "div." mode ".f32 %0, %1, %2;", "f"(a), "f"(b))                 \
     __WL_DEVICE float __fmaf_##suffix(float a, float b, float c)                                  \
-        __WL_ROUNDED(float, "=f", "fmadd.s %0, %1, %2, %3, " mode, "f"(a), "f"(b), "f"(c))        \
+        __WL_ROUNDED(float, "=f", "fma." mode ".f32 %0, %1, %2, %3;", "f"(a), "f"(b), "f"(c))     \
     __WL_DEVICE float __fsqrt_##suffix(float a)                                                   \
-        __WL_ROUNDED(float, "=f", "fsqrt.s %0, %1, " mode, "f"(a))                                \
+        __WL_ROUNDED(float, "=f", "sqrt." mode ".f32 %0, %1;", "f"(a))                            \
     __WL_DEVICE float __frcp_##suffix(float a) { return __fdiv_##suffix(1.0f, a); }               \
     __WL_DEVICE int __float2int_##suffix(float a)                                                 \
-        __WL_ROUNDED(int, "=r", "fcvt.w.s %0, %1, " mode, "f"(a == a ? a : 0.0f))                 \
+        __WL_ROUNDED(int, "=r", "cvt." mode "i.s32.f32 %0, %1;", "f"(a))                          \
     __WL_DEVICE unsigned __float2uint_##suffix(float a)                                           \
-        __WL_ROUNDED(unsigned, "=r", "fcvt.wu.s %0, %1, " mode, "f"(fmaxf(a, 0.0f)))              \
+        __WL_ROUNDED(unsigned, "=r", "cvt." mode "i.u32.f32 %0, %1;", "f"(a))                     \
     __WL_DEVICE float __int2float_##suffix(int a)                                                 \
-        __WL_ROUNDED(float, "=f", "fcvt.s.w %0, %1, " mode, "r"(a))                               \
+        __WL_ROUNDED(float, "=f", "cvt." mode ".f32.s32 %0, %1;", "r"(a))                         \
     __WL_DEVICE float __uint2float_##suffix(unsigned a)                                           \
-        __WL_ROUNDED(float, "=f", "fcvt.s.wu %0, %1, " mode, "r"(a))
-__WL_ROUNDINGS(rn, "rne")
-__WL_ROUNDINGS(rz, "rtz")
-__WL_ROUNDINGS(rd, "rdn")
-__WL_ROUNDINGS(ru, "rup")
+        __WL_ROUNDED(float, "=f", "cvt." mode ".f32.u32 %0, %1;", "r"(a))
+__WL_ROUNDINGS(rn, "rn")
+__WL_ROUNDINGS(rz, "rz")
+__WL_ROUNDINGS(rd, "rm")
+__WL_ROUNDINGS(ru, "rp")
 
 namespace __wl {
 

@@ -22,7 +22,7 @@ __WL_DEVICE unsigned __dp4a(uchar4 a, uchar4 b, unsigned c) {
 }
 __WL_DEVICE unsigned __vcmpne4(unsigned a, unsigned b) {
     unsigned bytes;
-    asm("orc.b %0, %1" : "=r"(bytes) : "r"(a ^ b));
+    __WL_PURE_ASM("orc.b %0, %1;" : "=r"(bytes) : "r"(a ^ b));
     return bytes;
 }
 __WL_DEVICE unsigned __vcmpeq4(unsigned a, unsigned b) { return ~__vcmpne4(a, b); }

@@ -71,7 +71,7 @@ namespace __wl {
 // Hides where a value came from, so that no product is fused with a sum.
 template <typename H> __WL_BOTH H unfused(H value) {
     unsigned bits = __builtin_bit_cast(unsigned short, value);
-    asm("" : "+r"(bits));
+    __WL_PURE_ASM("" : "+r"(bits));
     return __builtin_bit_cast(H, (unsigned short)bits);
 }
 
