@@ -8,7 +8,10 @@
 #       WINDOW=100:900       ... only these cycles
 #       BLOCKS=issue,tensor  ... only these blocks
 #       ARGS="--size 9x7x3"  any other option
+#   make sim-cocotb          examples/cocotb: cocotb's own Makefile, on the exported Verilog of tiny
+#       SIM=icarus           not Verilator
 #   make waves               open the last recording in GTKWave
+#       VIEW=array           ... in a view: scheduler, array or dram
 #   make verilog             write build/verilog
 #   make fpga                place and route a GPU for an ECP5-85F, into build/fpga
 #   make bench               measure, and compare with benchmarks/default.json
@@ -30,7 +33,7 @@ WORKLOADS := gemm attention life matadd
 recording = $(if $(filter-out 0,$(WAVES)),--waves build/$(1).$(if $(filter vcd,$(WAVES)),vcd,fst)) \
 	$(if $(WINDOW),--window "$(WINDOW)") $(if $(BLOCKS),--blocks "$(BLOCKS)")
 
-.PHONY: sim $(WORKLOADS:%=sim-%) setup waves verilog fpga bench signoff test lint lock clean
+.PHONY: sim $(WORKLOADS:%=sim-%) sim-cocotb setup waves verilog fpga bench signoff test lint lock clean
 
 sim: $(BASE)
 	@mkdir -p build
@@ -40,11 +43,16 @@ $(WORKLOADS:%=sim-%): sim-%: $(BASE)
 	@mkdir -p build
 	@$(WARPLOOM) sim $* --config "$(CONFIG)" $(call recording,$*) $(ARGS)
 
+sim-cocotb: $(BASE)
+	@PATH="$(CURDIR)/$(BIN):$$PATH" $(MAKE) --no-print-directory -C examples/cocotb \
+		HARDWARE="$(addprefix ../../,$(shell find hw warploom/arch warploom/verilog -name '*.py'))" \
+		$(if $(wildcard $(CONFIG)),CONFIG="$(abspath $(CONFIG))")
+
 setup: $(EVERYTHING)
 	@$(WARPLOOM) doctor
 
 waves: $(BASE)
-	@$(WARPLOOM) waves
+	@$(WARPLOOM) waves $(if $(VIEW),--view "$(VIEW)")
 
 verilog: $(BASE)
 	@$(WARPLOOM) verilog --config "$(CONFIG)" --out build/verilog
@@ -74,7 +82,7 @@ lock: $(BASE)
 		--group dev pyproject.toml --output-file requirements.lock
 
 clean:
-	rm -rf .venv build
+	rm -rf .venv build results.xml examples/cocotb/build
 
 # pip installs only uv, which installs the rest in seconds, in the versions of the lock file. Where
 # uv cannot reach the index that pip is set up for, pip does it all.

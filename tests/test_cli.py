@@ -1,6 +1,7 @@
 """The ``warploom`` command, as a user runs it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,14 +13,21 @@ import pytest
 from PIL import Image
 
 from warploom.refmodels import workloads as answers
+from warploom.sim.launch import read_results
 
 COMMAND = [sys.executable, "-m", "warploom"]
 
 
 def test_sim_prints_a_row_for_each_workload(warploom):
     status, out, _ = warploom("sim --config tiny")
-    header, _, *rows = out.splitlines()
+    cocotbs, ours = out.rsplit("\n\n", 1)
+    header, _, *rows = ours.splitlines()
     assert status == 0
+    assert "TESTS=4 PASS=4" in cocotbs
+    assert [case.name for case in read_results(Path("results.xml"))][::3] == [
+        "gemm_is_bit_exact/format=fp16/size=32x32x32",
+        "life_is_exact/size=64x32",
+    ]
     assert " ".join(header.split()) == "workload size cycles share of peak largest error verdict"
     assert [(row.split()[0], row.split()[-1]) for row in rows] == [
         (name, "PASS") for name in ["gemm", "gemm", "attention", "life"]
@@ -30,6 +38,33 @@ def test_a_wrong_answer_fails(warploom, monkeypatch):
     monkeypatch.setattr(answers, "add", lambda a, b: a - b)
     status, out, _ = warploom("sim matadd --backend emu --size 4x4")
     assert (status, out.split()[-1]) == (1, "FAIL")
+
+
+def test_a_wrong_answer_on_the_rtl_fails_in_both_tables(warploom, monkeypatch):
+    Path("sitecustomize.py").write_text(  # Python runs it in the simulator's process.
+        "from warploom.refmodels import workloads; workloads.add = lambda a, b: a - b"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    status, out, _ = warploom("sim matadd --config tiny --size 4x4 --results r.xml")
+    assert (status, out.split()[-1]) == (1, "FAIL")
+    assert [case.failed for case in read_results(Path("r.xml"))] == [True]
+
+
+def test_an_error_inside_the_simulator_is_the_last_line(warploom):
+    Path("results.xml").write_text("mine")
+    status, out, err = warploom("sim gemm --config tiny --max-cycles 500")
+    assert status == 1
+    assert "max_cycles = 500" in err.splitlines()[-1]
+    assert "Traceback" not in out + err
+    assert Path("results.xml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("line", ["gemm --int8 --size 5x6x7", "life --size 9x5"])
+def test_a_seed_gives_both_back_ends_the_same_data(warploom, line):
+    for backend in ("rtl", "emu"):
+        options = f"--config tiny --seed 7 --backend {backend} --out {backend}.npy"
+        assert warploom(f"sim {line} {options}")[0] == 0
+    np.testing.assert_array_equal(np.load("rtl.npy"), np.load("emu.npy"))
 
 
 def test_matrices_load_in_any_order_and_are_converted(warploom, rng):
@@ -82,6 +117,9 @@ def test_life_shows_saves_and_animates(warploom):
         ("sim life --size 2x9", "at least 3x3"),
         ("sim life --generations -1", "--generations"),
         ("sim life --window 1:2", "go with --waves"),
+        ("sim life --backend emu --results r.xml", "needs the rtl back end"),
+        ("waves ok.npy --view aray", "try scheduler, array, dram"),
+        ("waves ok.npy --view array", "without the view 'array'"),
         ("compile missing.cu", "missing.cu"),
     ],
 )
@@ -101,7 +139,7 @@ def test_bad_input_gets_one_line(warploom, line, cause):
 def test_doctor_finds_the_tools(warploom):
     status, out, _ = warploom("doctor")
     assert status == 0
-    assert "Verilator 5." in out
+    assert Path(re.search(r"Verilator 5\..* in (.*\S)", out)[1]).is_file()
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])

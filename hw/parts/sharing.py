@@ -6,7 +6,7 @@ and emit every copy, and a simulator would compile each of them. ``shared(Lane, 
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -32,6 +32,13 @@ class Target:
     """What the enclosing ``gated`` blocks enable registers with, where clocks keep running."""
     depth: int = 0
     """How many ``gated`` blocks enclose this point."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The Verilog that blocks have added, by file name."""
+
+    def add_file(self, filename: str, content: str) -> None:
+        """Add the Verilog of a module that an ``Instance`` names, as on Amaranth's platforms."""
+        if self.files.setdefault(filename, content) != content:
+            raise ValueError(f"two different files are both called {filename}")
 
 
 def ports_of(block: wiring.Component) -> dict[str, tuple[Value, wiring.Flow]]:

@@ -2,10 +2,8 @@
 
 import json
 import os
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from amaranth.lib import wiring
@@ -14,7 +12,8 @@ from warploom.arch.hashing import digest
 from warploom.external.build_cache import cached
 from warploom.sim.build import PROGRAM, Builder
 from warploom.sim.dram import DramContents, device_sources
-from warploom.sim.launch import TOP, run_tests
+from warploom.sim.hierarchy import Hierarchy
+from warploom.sim.launch import TOP, importable, run_tests
 from warploom.verilog.design import convert
 from warploom.verilog.emitter import Style
 
@@ -27,30 +26,28 @@ def simulate(
     parameters: Mapping[str, object] | None = None,
     dram_bytes: int = 0,
     style: Style = Style.FAST,
+    inside: bool | Sequence[str] = False,
 ) -> None:
     """Build ``component`` and run the cocotb tests of ``module`` (pass ``__name__``) on it.
 
     ``tests`` is a regular expression that picks some of them by name. They can get ``parameters``,
     which must fit JSON, from ``parameter``. A component that holds the DRAM model gives its size
     as ``dram_bytes``. With ``WAVES=file.vcd`` in the environment the run is recorded there.
+    ``inside`` names the inner blocks whose signals the tests can read; ``True`` is all of them.
     Raises if a test fails, if none runs or if an ``Assert`` in the block fires.
     """
     __tracebackhide__ = True
     waves = os.environ.get("WAVES", "")
     kind = waves[-3:] if waves.endswith((".vcd", ".fst")) else None
-    design, builder = convert(component, TOP, Style.TRACED if kind else style), Builder(kind)
+    style = Style.TRACED if kind or inside else style
+    design, builder = convert(component, TOP, style, checks=True), Builder(kind)
     files = design.verilator_files() | (device_sources() if dram_bytes else {})
+    files |= Hierarchy(design.signals()).visible(inside) if inside else {}
     name = f"block-{digest(builder.key, files)}"
     folder = cached(name, lambda draft: builder.build(draft, TOP, files))
 
-    source = Path(sys.modules[module].__file__ or "")
-    # By its full name if it has one: tests/ may hold a file of the same name.
-    module = f"warploom.{module}" if module.startswith("tb.") else source.stem
-    beside = [] if "." in module else [str(source.parent)]  # tb/random would hide Python's own.
-    variables = {
-        "PYTHONPATH": os.pathsep.join([*beside, *filter(None, sys.path)]),
-        "WARPLOOM_TEST_PARAMETERS": json.dumps(dict(parameters or {})),
-    }
+    module, variables = importable(module)
+    variables["WARPLOOM_TEST_PARAMETERS"] = json.dumps(dict(parameters or {}))
     variables |= {"COCOTB_TEST_FILTER": tests} if tests else {}
     variables |= {"WARPLOOM_WAVES_FILE": waves, "WARPLOOM_WAVES_FIRST": "0"} if kind else {}
     with closing(DramContents(dram_bytes)) as dram:

@@ -50,6 +50,12 @@ def read_counts(files: Iterable[Path]) -> Counter[Point]:
     return points
 
 
+def without_initial_values(points: Counter[Point], verilog: str) -> Counter[Point]:
+    """The statement that gives a register its first value runs whatever the tests do."""
+    is_initial = [line.lstrip().startswith("initial ") for line in verilog.splitlines()]
+    return Counter({point: n for point, n in points.items() if not is_initial[point.line - 1]})
+
+
 def lines_run(points: Counter[Point]) -> dict[tuple[str, int], bool]:
     """For each line with a statement, by module: whether every block that has it has run."""
     lines: dict[tuple[str, int], bool] = defaultdict(lambda: True)
@@ -85,7 +91,7 @@ def check(run: Run) -> Findings:
             source = build_chip(PRESETS[preset], progress=run.progress).with_name(_SOURCE)
             passed, failures = run_pytest(run, [*_TESTS, "-k", preset])
         findings.failures += failures
-        points = read_counts(folder.glob("*.dat"))
+        points = without_initial_values(read_counts(folder.glob("*.dat")), source.read_text())
         _write_missed(run.folder / f"missed-{preset}.txt", source, points)
         lines = lines_run(points)
         ran, branches = sum(lines.values()), sum(count > 0 for count in points.values())

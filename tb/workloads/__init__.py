@@ -1,1 +1,1 @@
-"""Workloads driven through the whole GPU."""
+"""The testbenches of the whole GPU, which ``make sim`` runs. Start with ``test_gemm.py``."""

@@ -6,7 +6,7 @@ from warploom.sim.build import PROGRAM, Builder
 from warploom.sim.chip_build import COVERAGE_FOLDER
 from warploom.sim.launch import run_tests
 from warploom.tb.harness import tick
-from warploom.tb.signoff.coverage import lines_run, read_counts
+from warploom.tb.signoff.coverage import lines_run, read_counts, without_initial_values
 
 VERILOG = """module top (input clk, output reg [7:0] n);
   always @(posedge clk) begin
@@ -16,6 +16,7 @@ VERILOG = """module top (input clk, output reg [7:0] n);
       n <= n + 1;
     end
   end
+  initial n = 0;
 endmodule
 """
 SETTINGS = '`verilator_config\npublic_flat_rw -module "top" -var "clk"\n'
@@ -30,6 +31,7 @@ def test_only_the_line_that_never_ran_is_missed(tmp_path):
     Builder(coverage=True).build(tmp_path, "top", {"top.v": VERILOG, "top.vlt": SETTINGS})
     variables = {COVERAGE_FOLDER: str(tmp_path)}
     run_tests(tmp_path / PROGRAM, "tests.signoff.test_coverage", variables)
-    lines = lines_run(read_counts(tmp_path.glob("*.dat")))
+    lines = lines_run(without_initial_values(read_counts(tmp_path.glob("*.dat")), VERILOG))
     assert [line for (_, line), has_run in lines.items() if not has_run] == [3, 4]
     assert lines["top", 6]
+    assert ("top", 9) not in lines

@@ -85,7 +85,7 @@ def changes(path):
                 names[".".join([*scopes, token.data.reference])] = token.data.id_code
             elif token.kind is TokenKind.CHANGE_TIME:
                 times.append(token.data)
-            elif token.kind in (TokenKind.CHANGE_SCALAR, TokenKind.CHANGE_VECTOR):
+            elif token.kind.name in ("CHANGE_SCALAR", "CHANGE_VECTOR", "CHANGE_REAL"):
                 valued.add(token.data.id_code)
     return times, {name for name, code in names.items() if code in valued}
 
@@ -108,7 +108,7 @@ def test_a_waveform_has_its_window_blocks_and_layout(blocks, tmp_path):
     assert shown <= signals
     filters = "".join(open(name).read() for name in set(re.findall(r"^\^\d+ (.*)", layout, re.M)))  # noqa: SIM115
     assert "ACTIVATE" in filters
-    assert re.search(r"^[0-9A-F]{8} fadd\.s ", filters, re.M)
+    assert re.search(r"^[0-9A-F]{8,16} fadd\.s ", filters, re.M)
 
 
 @pytest.mark.parametrize(

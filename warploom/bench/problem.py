@@ -10,6 +10,7 @@ from typing import Any, Concatenate, Generic, Literal, TypeVar
 import numpy as np
 
 from warploom.runtime import Array, Device
+from warploom.runtime.measurement import DeviceInfo
 
 Size = tuple[int, ...]
 Source = TypeVar("Source")
@@ -84,7 +85,7 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """One problem with its data. It can be pickled if its functions are no lambdas.
+    """One problem with its data.
 
     Attributes:
         name: Its name in a table.
@@ -136,7 +137,7 @@ class Problem:
             counters=run.counters,
             work=usual_work if self.work is None else self.work,
             peak=self.peak,
-            peak_rate=_peak_rates(gpu)[self.peak],
+            peak_rate=peak_rates(gpu.info)[self.peak],
             error=max(error for error, _ in verdicts),
             passed=all(passed for _, passed in verdicts),
             output=np.stack(got) if alike else got[0],  # Results of one shape are stacked.
@@ -164,11 +165,12 @@ def _several(results: Any) -> tuple[Any, ...]:  # noqa: ANN401
     return results if isinstance(results, tuple) else (results,)
 
 
-def _peak_rates(gpu: Device) -> dict[Peak, int | None]:
+def peak_rates(info: DeviceInfo) -> dict[Peak, int | None]:
+    """The most work of each kind that a cycle can do."""
     return {
-        "MACs": gpu.info.fp16_macs_per_cycle,
-        "FMAs": gpu.info.fp32_fmas_per_cycle,
-        "lanes": gpu.info.fp32_fmas_per_cycle,
-        "DRAM": gpu.info.dram_bytes_per_cycle,
+        "MACs": info.fp16_macs_per_cycle,
+        "FMAs": info.fp32_fmas_per_cycle,
+        "lanes": info.fp32_fmas_per_cycle,
+        "DRAM": info.dram_bytes_per_cycle,
         "cells": None,
     }

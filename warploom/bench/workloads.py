@@ -46,22 +46,32 @@ def gemm(a: np.ndarray, b: np.ndarray) -> Problem:
     )
 
 
+def attention_tolerance(v: np.ndarray) -> float:
+    """The error allowed. It grows with ``v`` once its largest magnitude passes 4."""
+    return ATTENTION_TOLERANCE * max(1, float(np.abs(v[np.isfinite(v)]).max(initial=0)) / 4)
+
+
+def attention_macs(q: np.ndarray, causal: bool) -> float:
+    """The useful work of both products. Masked scores are no work."""
+    n = q.shape[-2]
+    return 2 * q.size * ((n + 1) / 2 if causal else n)
+
+
 def attention(q: np.ndarray, k: np.ndarray, v: np.ndarray, causal: bool = False) -> Problem:
-    """Fused attention. The tolerance grows with ``v`` once its largest magnitude passes 4."""
+    """Fused attention."""
     if not q.shape == k.shape == v.shape or q.ndim < 2:
         got = f"{q.shape}, {k.shape}, {v.shape}"
         raise InputError(f"attention takes q, k and v of one shape (..., n, d), got {got}")
     _require_elements(q=q)
-    n, largest = q.shape[-2], float(np.abs(v[np.isfinite(v)]).max(initial=0))
     return Problem(
         name="attention causal" if causal else "attention",
         size=size_text(*q.shape),
         inputs=(q, k, v),
         solve=partial(ops.attention, causal=causal),
         model=partial(answers.attention, causal=causal),
-        check=Check(ATTENTION_TOLERANCE * max(1, largest / 4)),
+        check=Check(attention_tolerance(v)),
         peak="MACs",
-        work=2 * q.size * ((n + 1) / 2 if causal else n),  # Masked scores are no work.
+        work=attention_macs(q, causal),
     )
 
 

@@ -5,12 +5,13 @@ import platform
 import shutil
 from collections.abc import Callable
 from importlib import metadata
+from typing import Annotated
 
 import typer
 
 from warploom.arch.cache import cache_folder
 from warploom.arch.errors import Error
-from warploom.cli.console import print_table, showing_progress, verdict
+from warploom.cli.console import note, print_table, showing_progress, verdict
 
 _BYTES_FOR_BUILDS = 1 << 30
 _KERNEL = "__global__ void check(float* x) { x[threadIdx.x] += 1; }"
@@ -51,9 +52,21 @@ def _host_compiler() -> str:
     return "links a test program"
 
 
-def doctor() -> None:
-    """Check the tools, and install those that are missing."""
+def doctor(
+    path: Annotated[
+        bool, typer.Option("--path", help="Print only a folder for PATH, with both simulators.")
+    ] = False,
+) -> None:
+    """Check the tools, install those that are missing, and say where they are."""
     from warploom.external import toolchain
+
+    if path:
+        print(toolchain.folder_for_path(note))
+        return
+
+    def verilator() -> str:
+        found = toolchain.verilator(progress)
+        return f"{found.version.partition(' rev')[0]} in {found.program}"
 
     with showing_progress() as progress:
         checks: dict[str, Callable[[], object]] = {
@@ -61,11 +74,14 @@ def doctor() -> None:
             "packages": _packages,
             "cache": _cache,
             "C++ compiler": lambda: toolchain.compiler(progress),
-            "Verilator": lambda: toolchain.verilator(progress).version,
+            "Verilator": verilator,
             "Icarus": lambda: toolchain.icarus(progress) / "iverilog",
+            "both, for PATH": lambda: toolchain.folder_for_path(progress),
             "CUDA compiler": _cuda_compiler,
             "host code": _host_compiler,
-            "GTKWave": lambda: shutil.which("gtkwave") or "installed by the first `warploom waves`",
+            "GTKWave": lambda: (
+                toolchain.found_gtkwave() or "installed by the first `warploom waves`"
+            ),
         }
         findings = []
         for name, check in checks.items():

@@ -1,6 +1,7 @@
 """``warploom waves``, ``warploom verilog`` and ``warploom fpga``."""
 
 import shutil
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,28 +13,41 @@ from warploom.cli.console import ConfigOption, config_file, note, print_table, s
 from warploom.files.overwriting import check_apart
 
 
+class Top(StrEnum):
+    """What `verilog` writes."""
+
+    CHIP = "chip"
+    ARRAY = "array"
+
+
 def waves(
     file: Annotated[Path | None, typer.Argument(help="Without one: the last recorded.")] = None,
+    view: Annotated[str | None, typer.Option(help="Show scheduler, array or dram.")] = None,
 ) -> None:
     """Open a waveform in GTKWave, with its layout."""
     from warploom.sim.waves import open_in_gtkwave
 
-    open_in_gtkwave(file, note)
+    open_in_gtkwave(file, note, view)
 
 
 def verilog(
     config: ConfigOption = "default",
     out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("verilog"),
+    top: Annotated[Top, typer.Option(help="The whole chip, or its systolic array.")] = Top.CHIP,
+    checks: Annotated[bool, typer.Option("--checks", help="Keep Assert and Print.")] = False,
 ) -> None:
     """Write Verilog that stands alone, and a bench that runs a kernel on it."""
     from warploom.bench.exported_bench import addition_script
-    from warploom.verilog.export import export, exported_files
+    from warploom.verilog.export import export, export_array, exported_files
 
     check_apart({"--out": exported_files(out)}, config_file(config))
     with showing_progress() as progress:
         chosen = Config.load(config)
-        progress("compiling the bench's kernel")
-        export(chosen, out, addition_script(chosen), progress)
+        if top is Top.ARRAY:
+            export_array(chosen, out, checks=checks)
+        else:
+            progress("compiling the bench's kernel")
+            export(chosen, out, addition_script(chosen), progress, checks=checks)
     note(f"wrote {out}")
 
 

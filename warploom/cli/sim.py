@@ -1,7 +1,9 @@
 """``warploom sim``: run workloads on the GPU, and check them against NumPy."""
 
+import os
 import re
 import shutil
+from contextlib import ExitStack
 from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from warploom.bench.problem import Outcome, Problem
+    from warploom.cli.sim_inputs import Inputs
     from warploom.sim.waves import Waves
 
 
@@ -75,6 +78,9 @@ def sim(
     window: Annotated[str | None, typer.Option(help="Record only cycles FIRST:LAST.")] = None,
     blocks: Annotated[str | None, typer.Option(help="Record only these, as a,b,c.")] = None,
     max_cycles: Annotated[int | None, typer.Option(min=1, help="Bound each launch.")] = None,
+    results: Annotated[
+        Path | None, _file("Write cocotb's results here, not to results.xml.")
+    ] = None,
 ) -> None:
     """Run GEMM, attention, Life or a library kernel on the GPU, and check it against NumPy."""
     from warploom.cli.sim_inputs import SIZES, Inputs
@@ -99,13 +105,18 @@ def sim(
                 raise InputError(f"--{option} goes with a workload: see --list")
             takers = " or ".join(str(name) for name, takes in _TAKES.items() if option in takes)
             raise InputError(f"--{option} goes with the workload {takers}")
-    for target in filter(None, [out, gif, waves]):
+    if results and backend is not Backend.RTL:
+        raise InputError("--results needs the rtl back end: the emulator runs without cocotb")
+    for target in filter(None, [out, gif, waves, results]):
         check_writable(target)
 
     machine, recording = Config.load(config), _recording(waves, window, blocks, backend)
     read = {f"--{name}": path for name, path in files.items() if name not in ("gif", "out")}
+    written = {"--out": out, "--gif": gif, "--waves": recording.files() if recording else None}
+    if backend is Backend.RTL:
+        results = results or _usual_results()
     check_apart(
-        {"--out": out, "--gif": gif, "--waves": recording.files() if recording else None},
+        written | {"--results": results},
         read | config_file(config),
         updates=[("--out", option) for option, path in read.items() if path and is_array(path)],
     )
@@ -118,7 +129,10 @@ def sim(
         None: inputs.showcase,
     }
     workloads = make[workload]() if workload in make else [inputs.kernel(str(workload))]
-    outcomes = _run(workloads, machine, backend, max_cycles, recording)
+    if backend is Backend.RTL:
+        outcomes = _simulate(inputs, machine, max_cycles, recording, results)
+    else:
+        outcomes = _emulate(workloads, machine, max_cycles)
 
     if out:
         write_array(out, outcomes[0].output)
@@ -128,7 +142,7 @@ def sim(
     if workload == "life":
         _show_board(outcomes[0].output)
     _show_table(outcomes, backend)
-    for target in filter(None, [out, gif, waves]):
+    for target in filter(None, [out, gif, waves, results]):
         note(f"wrote {target}")
     if not all(outcome.passed for outcome in outcomes):
         raise typer.Exit(1)
@@ -152,24 +166,47 @@ def _recording(
     return Waves(path, span, tuple(filter(None, re.split(r"[,\s]+", blocks or ""))))
 
 
-def _run(
-    workloads: "Sequence[Problem]",
+def _usual_results() -> Path | None:
+    """``results.xml``, unless it cannot be written or holds something else than test results."""
+    path = Path("results.xml")
+    if path.is_file() and os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            is_free = b"<testsuites" in file.read(256)
+    else:
+        is_free = not path.exists()
+    if is_free and os.access(".", os.W_OK):
+        return path
+    note(f"{path} will not be written in this folder; --results names another file")
+    return None
+
+
+def _simulate(
+    inputs: "Inputs",
     config: Config,
-    backend: Backend,
     max_cycles: int | None,
     waves: "Waves | None",
+    results: Path | None,
 ) -> "list[Outcome]":
-    with showing_progress() as progress:
-        if backend is Backend.RTL:
-            from warploom.tb.workloads.job_folder import run_under_cocotb
+    from warploom.sim.rtl import chip_simulator
+    from warploom.tb.lib.gpu_run import run_for_table
 
-            return run_under_cocotb(workloads, config, max_cycles, progress, waves)
+    with ExitStack() as stack:
+        with showing_progress() as progress:  # From then on cocotb writes to the terminal.
+            simulator = stack.enter_context(chip_simulator(config, progress, waves))
+        settings = inputs.settings | {"max_cycles": max_cycles}
+        outcomes = run_for_table(simulator, config, inputs.testbenches, settings, results)
+    print()
+    return outcomes
 
-        from warploom.runtime import Device
 
+def _emulate(
+    problems: "Sequence[Problem]", config: Config, max_cycles: int | None
+) -> "list[Outcome]":
+    from warploom.runtime import Device
+
+    with showing_progress() as progress, Device("emu", config, max_cycles) as gpu:
         progress("emulating")
-        with Device("emu", config, max_cycles) as gpu:
-            return [workload.run(gpu) for workload in workloads]
+        return [problem.run(gpu) for problem in problems]
 
 
 def _show_list() -> None:

@@ -1,7 +1,9 @@
 """The data that ``warploom sim`` runs on: the user's files, or seeded random numbers."""
 
 import re
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,10 +31,16 @@ _FULL_SIZE_MACS = 256
 
 
 class Inputs:
-    """Makes workloads. A small GPU, or a ``brief`` run for a waveform, gets small sizes."""
+    """Poses problems. A small GPU, or a ``brief`` run for a waveform, gets small sizes.
+
+    The emulator runs the problems. The RTL runs the ``testbenches`` of ``tb/workloads``, whose
+    ``settings`` make them use the same data.
+    """
 
     def __init__(self, config: Config, size: str | None, seed: int, *, brief: bool) -> None:
-        self._size, self._data = size, RandomData(seed, config.dram_bytes)
+        self._size, self._new_data = size, partial(RandomData, seed, config.dram_bytes)
+        self.testbenches: list[str] = []
+        self.settings: dict[str, Any] = {"seed": seed}
         self._brief = brief or config.macs_per_cycle < _FULL_SIZE_MACS
 
     def _sides(self, workload: str) -> tuple[int, ...]:
@@ -50,10 +58,16 @@ class Inputs:
             raise InputError(f"--size for {workload} is {form}, each from 1 up; got {self._size!r}")
         return tuple(map(int, parts))
 
-    def _normal(self, dtype: type[np.generic], *shape: int) -> np.ndarray:
+    def _ask(self, testbench: str, **settings: object) -> None:
+        if (module := f"test_{testbench}") not in self.testbenches:
+            self.testbenches.append(module)
+        self.settings |= settings
+
+    def _random(self, dtype: type[np.generic], *shapes: tuple[int, ...]) -> list[np.ndarray]:
+        data = self._new_data()
         if dtype is np.int8:
-            return self._data.whole(-128, 127, *shape, dtype=np.int8)
-        return self._data.normal(*shape, dtype=dtype)
+            return [data.whole(-128, 127, *shape, dtype=np.int8) for shape in shapes]
+        return [data.normal(*shape, dtype=dtype) for shape in shapes]
 
     def _read(self, dtypes: tuple[type[np.generic], ...], **paths: Path | None) -> list[np.ndarray]:
         """All of the files, or none."""
@@ -63,23 +77,28 @@ class Inputs:
             raise InputError(f"{options} go together")
         if given and self._size:
             raise InputError(f"--size is for random data: {options} bring their own")
-        return [read_as(path, dtypes, note) for path in given]
+        arrays = [read_as(path, dtypes, note) for path in given]
+        self.settings.update(zip(paths, arrays, strict=False))
+        return arrays
 
     def gemm(self, a: Path | None, b: Path | None, int8: bool) -> Problem:
         """FP16 or INT8 GEMM."""
         if int8 and a:
             raise InputError("--int8 is for random data: a file brings its own dtype")
-        if given := self._read((np.float16, np.int8), a=a, b=b):
-            return gemm(*given)
-        (m, n, k), dtype = self._sides("gemm"), np.int8 if int8 else np.float16
-        return gemm(self._normal(dtype, m, k), self._normal(dtype, k, n))
+        if not (operands := self._read((np.float16, np.int8), a=a, b=b)):
+            m, n, k = self._sides("gemm")
+            operands = self._random(np.int8 if int8 else np.float16, (m, k), (k, n))
+        problem = gemm(*operands)
+        (m, k), (_, n) = (operand.shape for operand in operands)
+        formats = [*self.settings.get("formats", []), problem.name.removeprefix("gemm ")]
+        self._ask("gemm", formats=formats, gemm_sizes=[(m, n, k)])
+        return problem
 
     def attention(self, q: Path | None, k: Path | None, v: Path | None, causal: bool) -> Problem:
         """Attention."""
         given = self._read((np.float16,), q=q, k=k, v=v)
-        queries, keys, values = given or (
-            self._normal(np.float16, *self._sides("attention")) for _ in "qkv"
-        )
+        queries, keys, values = given or self._random(np.float16, *[self._sides("attention")] * 3)
+        self._ask("attention", causal=[causal], attention_sizes=[queries.shape])
         return attention(queries, keys, values, causal)
 
     def life(
@@ -89,23 +108,28 @@ class Inputs:
         width, height = self._sides("life")
         if pattern:
             board = read_pattern(pattern).on_board((width, height) if self._size else None)
+            self.settings["board"] = board
         else:
             check_size(width, height, "the board")
-            board = self._data.whole(0, 1, height, width, dtype=np.uint8)
+            board = self._new_data().whole(0, 1, height, width, dtype=np.uint8)
         if animate:
             check_gif_size(board)
         if generations is None:
             generations = _BRIEF_GENERATIONS if self._brief else _GENERATIONS
+        self._ask("life", life_sizes=[board.shape[::-1]], generations=generations, frames=animate)
         return [life(board, generations), *([life_frames(board, generations)] if animate else [])]
 
     def matadd(self, a: Path | None, b: Path | None) -> Problem:
         """Matrix addition."""
         given = self._read((np.float32,), a=a, b=b)
-        return matadd(*(given or (self._normal(np.float32, *self._sides("matadd")) for _ in "ab")))
+        operands = given or self._random(np.float32, *[self._sides("matadd")] * 2)
+        self._ask("matadd", matadd_sizes=[operands[0].shape])
+        return matadd(*operands)
 
     def kernel(self, name: str) -> Problem:
         """An entry of the catalogue."""
-        return ENTRIES[name].pose(self._data, *self._sides(name))
+        self._ask("library", kernel=name, kernel_sizes=[self._sides(name)])
+        return ENTRIES[name].pose(self._new_data(), *self._sides(name))
 
     def showcase(self) -> list[Problem]:
         """GEMM in both formats, attention and Life."""

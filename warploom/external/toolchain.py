@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -47,6 +48,16 @@ def _output(*command: str | Path) -> str:
         return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
     except OSError:
         return ""
+
+
+def _launchers() -> Path:
+    return cache_folder("tools") / "bin"
+
+
+def _which(name: str) -> str | None:
+    """A program on ``PATH``, other than those that `folder_for_path` has put there."""
+    folders = [folder for folder in os.get_exec_path() if Path(folder) != _launchers()]
+    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def _version(text: str) -> tuple[int, ...]:
@@ -118,7 +129,7 @@ def _verilator_at(program: Path, root: Path) -> Verilator | None:
 
 def verilator(progress: Progress = quiet) -> Verilator:
     """Verilator from ``PATH`` if it is recent enough, or else from the cache."""
-    if script := shutil.which("verilator"):
+    if script := _which("verilator"):
         root = Path(_output(script, "--getenv", "VERILATOR_ROOT"))
         if found := _verilator_at(Path(script), root):
             return found
@@ -139,7 +150,7 @@ def _is_cxx17(program: str) -> bool:
 def compiler(progress: Progress = quiet) -> Path:
     """The C++ compiler: ``$CXX``, the system's, or else GCC from the cache."""
     for name in (os.environ.get("CXX", "g++"), "g++", "clang++"):
-        if (program := shutil.which(name)) and _is_cxx17(program):
+        if (program := _which(name)) and _is_cxx17(program):
             return Path(program)
     if sys.platform != "linux":
         raise SimulatorError("no C++ compiler found: install g++ or clang++")
@@ -164,7 +175,7 @@ def icarus(progress: Progress = quiet) -> Path:
     def works(prefix: Path) -> bool:
         return _version(_output(prefix / "bin" / "iverilog", "-V")) >= _OLDEST_ICARUS
 
-    if (program := shutil.which("iverilog")) and works(Path(program).parents[1]):
+    if (program := _which("iverilog")) and works(Path(program).parents[1]):
         return Path(program).parent
     return _install("icarus", ("iverilog",), works, progress) / "bin"
 
@@ -183,9 +194,34 @@ def version_of(program: Path, flag: str = "-V") -> str:
     return ".".join(map(str, _version(_output(program, flag))))
 
 
+def found_gtkwave() -> str | None:
+    """Where GTKWave is, if it needs no installing."""
+    return _which("gtkwave") or shutil.which(_tools_folder("gtkwave") / "gtkwave/bin/gtkwave")
+
+
 def gtkwave(progress: Progress = quiet) -> Path:
     """GTKWave from ``PATH``, or else from the cache."""
-    if program := shutil.which("gtkwave"):
+    if program := _which("gtkwave"):
         return Path(program)
     prefix = _install("gtkwave", ("gtkwave",), lambda p: (p / "bin/gtkwave").is_file(), progress)
     return prefix / "bin" / "gtkwave"
+
+
+def folder_for_path(progress: Progress = quiet) -> Path:
+    """A folder of launchers. With it on ``PATH``, other programs find both simulators."""
+    found, cxx = verilator(progress), compiler(progress)
+    programs = {name: icarus(progress) / name for name in ("iverilog", "vvp")}
+    programs["verilator"] = found.program
+    # Verilator's makefile calls the compiler and archiver of the machine that built Verilator.
+    makefile = (found.root / "include" / "verilated.mk").read_text()
+    for role, name in re.findall(r"^(CXX|AR) = ([\w.+-]+)$", makefile, re.MULTILINE):
+        if not _which(name):
+            programs[name] = cxx if role == "CXX" else Path(_which("ar") or cxx.with_name("ar"))
+    _launchers().mkdir(exist_ok=True)
+    for name, program in programs.items():
+        root = f"export VERILATOR_ROOT={shlex.quote(str(found.root))}\n" * (name == "verilator")
+        draft = _launchers() / f".{name}.{os.getpid()}"
+        draft.write_text(f'#!/bin/sh\n{root}exec {shlex.quote(str(program))} "$@"\n')
+        draft.chmod(0o755)
+        draft.replace(_launchers() / name)
+    return _launchers()

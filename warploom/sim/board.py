@@ -18,6 +18,7 @@ from warploom.verilog.dram_device import device_parameters
 from warploom.verilog.scope import bits
 
 _WORD_OFFSET = trace.ISSUE.pack(word=1).bit_length() - 1
+_WORD_BITS = trace.ISSUE.widths["word"]
 
 
 def dram_device(config: Config, pins: DramPort) -> Instance:
@@ -37,7 +38,7 @@ def _recorder_verilog(config: Config) -> str:
             name, size = f"{channel}{core}", payload_bytes(record)
             ports += [f"input wire {name}_valid", f"input wire {bits(record.bits)}{name}"]
             calls.append(f"if ({name}_valid) trace_record({core}, {number}, {size}, {name});")
-        word = f"issue{core}[{_WORD_OFFSET} +: 32]"
+        word = f"64'(issue{core}[{_WORD_OFFSET} +: {_WORD_BITS}])"
         notes.append(f"if (issue{core}_valid) note_instruction({word});")
     return f"""
 module trace_recorder ({", ".join(ports)});
@@ -45,7 +46,7 @@ module trace_recorder ({", ".join(ports)});
   import "DPI-C" function void trace_record(
     input int core, input int channel, input int bytes, input bit {bits(widest)}payload);
   import "DPI-C" function bit instructions_open();
-  import "DPI-C" function void note_instruction(input int word);
+  import "DPI-C" function void note_instruction(input longint word);
   bit wanted = trace_open(), noting = instructions_open();
   always @(posedge clk) if (noting && !rst) begin {" ".join(notes)} end
   always @(posedge clk) if (wanted && !rst) begin {" ".join(calls)} end
@@ -73,13 +74,13 @@ endmodule
 
 
 class Board(wiring.Component):
-    """Has the chip's ``host`` and ``irq``."""
+    """Has the chip's ``host`` and ``irq``. With ``views``, it holds those of ``wave_views``."""
 
     host: Any
     irq: Signal
 
-    def __init__(self, config: Config, *, random_delays: bool = False) -> None:
-        self.config = config
+    def __init__(self, config: Config, *, random_delays: bool = False, views: bool = False) -> None:
+        self.config, self._views = config, views
         self.chip = Chip(config, DelayedController) if random_delays else Chip(config)
         super().__init__({"host": self.chip.signature.members["host"], "irq": Out(1)})
 
@@ -96,6 +97,8 @@ class Board(wiring.Component):
         """Connect the three."""
         m = Module()
         m.submodules.chip = chip = self.chip
+        if self._views:
+            m.submodules.views = Instance("views")
         m.submodules.dram = dram_device(self.config, chip.dram)
         wiring.connect(m, wiring.flipped(self.host), chip.host)
         m.d.comb += self.irq.eq(chip.irq)

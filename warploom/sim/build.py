@@ -137,7 +137,9 @@ class Builder:
         command = [self.verilator.program, *_VERILATOR_FLAGS.split(), "--top-module", top]
         command += [f"--trace-{self.waves}", *_TRACE_FLAGS.split()] if self.waves else []
         command += ["--coverage-line"] * self.coverage
-        command += sorted((n for n in files if not n.endswith(".cpp")), key=lambda n: n[-1] != "t")
+        command += [
+            name for suffix in (".vlt", ".v", ".sv") for name in files if name.endswith(suffix)
+        ]
         warnings = self._run(folder, [command], "running Verilator")
         (folder / "verilator.log").write_text(warnings)
 

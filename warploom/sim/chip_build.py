@@ -7,6 +7,7 @@ edit that changes no hardware compiles nothing.
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from warploom.arch.hashing import digest, sources_hash
 from warploom.external.build_cache import cached
 from warploom.external.toolchain import Progress, quiet
 from warploom.sim.build import PROGRAM, Builder
+from warploom.sim.hierarchy import Hierarchy
 from warploom.verilog import TOP
 
 COVERAGE_FOLDER = "WARPLOOM_COVERAGE"
@@ -29,25 +31,28 @@ def hardware_hash() -> str:
 
 
 def _verilog(
-    config: Config, builder: Builder, progress: Progress, random_delays: bool = False
+    config: Config, builder: Builder, progress: Progress, traced: bool, random_delays: bool = False
 ) -> Path:
     """The cache's folder of all that Verilator is given."""
-    traced = builder.waves is not None
 
     def elaborate(folder: Path) -> None:
         progress("elaborating the GPU")
         from warploom.sim.board import Board
+        from warploom.sim.wave_views import add_views
         from warploom.verilog.design import convert
         from warploom.verilog.emitter import Style
 
         with builder.preparing():
-            board = Board(config, random_delays=random_delays)
+            board = Board(config, random_delays=random_delays, views=traced)
             style = Style.TRACED if traced else Style.EXPORT if builder.coverage else Style.FAST
-            design = convert(board, TOP, style)
-        for name, text in (design.verilator_files() | board.sources()).items():
-            (folder / name).write_text(text)
+            design = convert(board, TOP, style, dissolved=("chip", "gpu") if traced else ())
+        files = design.verilator_files() | design.with_files(board.sources())
         if traced:
-            (folder / _SIGNALS).write_text(design.describe_signals())
+            modules = design.signals()
+            files["views.sv"] = add_views(modules, config)
+            files[_SIGNALS] = json.dumps(modules)
+        for name, text in files.items():
+            (folder / name).write_text(text)
 
     key = digest(hardware_hash(), config, traced, builder.coverage, random_delays)
     return cached(f"verilog-{key}", elaborate, progress)
@@ -55,7 +60,7 @@ def _verilog(
 
 def traced_modules(config: Config, waves: str, progress: Progress = quiet) -> dict[str, Any]:
     """The instances and wires that each module has in a waveform."""
-    folder = _verilog(config, Builder(waves, progress), progress)
+    folder = _verilog(config, Builder(waves, progress), progress, traced=True)
     return json.loads((folder / _SIGNALS).read_text())
 
 
@@ -65,13 +70,19 @@ def build_chip(
     progress: Progress = quiet,
     *,
     random_delays: bool = False,
+    inside: bool | Sequence[str] = False,
 ) -> Path:
     """The simulator program. With ``waves``, ``"fst"`` or ``"vcd"``, one that can record them.
 
+    cocotb can read the signals of the blocks that ``inside`` names, or with True of all blocks.
     While ``COVERAGE_FOLDER`` is set, others are made of the exported Verilog, and count its lines.
     """
-    builder = Builder(waves, progress, coverage=COVERAGE_FOLDER in os.environ and not waves)
-    sources = sorted(_verilog(config, builder, progress, random_delays).iterdir())
+    traced = bool(waves or inside)
+    builder = Builder(waves, progress, coverage=COVERAGE_FOLDER in os.environ and not traced)
+    folder = _verilog(config, builder, progress, traced, random_delays)
+    sources = sorted(folder.iterdir())
     files = {file.name: file.read_text() for file in sources if file.suffix not in ("", ".json")}
+    if inside:
+        files |= Hierarchy(json.loads((folder / _SIGNALS).read_text())).visible(inside)
     name = f"chip-{digest(builder.key, files)}"
     return cached(name, lambda folder: builder.build(folder, TOP, files), progress) / PROGRAM

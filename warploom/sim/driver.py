@@ -46,6 +46,8 @@ class AsyncDriver:
         dut = self._dut
         dut.rst.value = dut.host__bready.value = dut.host__rready.value = 1
         dut.host__wstrb.value = 0xF
+        for idle in ("awvalid", "awaddr", "wvalid", "wdata", "arvalid", "araddr"):
+            dut[f"host__{idle}"].value = 0
         for _ in range(_RESET_CYCLES):
             await self._edge
         dut.rst.value = 0
@@ -107,23 +109,11 @@ class AsyncDriver:
             raise SimulatorError("the trace file could not be written")
 
 
-class ChipDriver:
-    """An ``arch.port.Port`` for blocking code that a cocotb test runs with ``cocotb.task.bridge``.
+class BlockingPort:
+    """An ``arch.port.Port`` for blocking code that a cocotb test runs with ``task.bridge``."""
 
-    Make it inside that code; it resets the chip. The test itself is run by ``rtl.run_on_chip``.
-    """
-
-    def __init__(self, dut: Any, progress: Progress = quiet) -> None:  # noqa: ANN401
-        from warploom.sim.dram import inherited_descriptor, map_contents
-
-        async def started() -> AsyncDriver:
-            driver = AsyncDriver(dut, progress)
-            await driver.start()
-            return driver
-
-        self.dram_descriptor = inherited_descriptor()
-        self.dram: NDArray[np.uint8] = map_contents(self.dram_descriptor)
-        self._driver = resume(started)()
+    def __init__(self, driver: AsyncDriver, dram: "NDArray[np.uint8]") -> None:
+        self._driver, self.dram = driver, dram
 
     def read(self, address: int) -> int:
         """Read a register."""
@@ -147,4 +137,22 @@ class ChipDriver:
 
     def close(self) -> None:
         """Nothing is to release: the simulator ends with its tests."""
+
+
+class ChipDriver(BlockingPort):
+    """Such a port for a test of ``rtl.run_on_chip``. Make it inside the blocking code."""
+
+    def __init__(self, dut: Any, progress: Progress = quiet) -> None:  # noqa: ANN401
+        from warploom.sim.dram import inherited_descriptor, map_contents
+
+        async def started() -> AsyncDriver:
+            driver = AsyncDriver(dut, progress)
+            await driver.start()
+            return driver
+
+        self.dram_descriptor = inherited_descriptor()
+        super().__init__(resume(started)(), map_contents(self.dram_descriptor))
+
+    def close(self) -> None:
+        """Complete the trace file."""
         self._driver._native.trace_flush()

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import cocotb_tools.config
@@ -17,6 +18,31 @@ from warploom.verilog import TOP
 
 CYCLE_PS = 2000
 """The period of the clock that the simulator's main loop drives."""
+
+
+class FailedTests(SimulatorError):
+    """The simulator ran to its end, and some cocotb tests failed."""
+
+
+class Case(NamedTuple):
+    """A cocotb test that ran, from ``start`` to ``stop`` in simulated ns."""
+
+    name: str
+    start: float
+    stop: float
+    failed: bool
+    error_type: str
+    message: str
+
+
+def importable(module: str) -> tuple[str, dict[str, str]]:
+    """The name by which a simulator finds a module that pytest has loaded, and its variables."""
+    source = Path(sys.modules[module].__file__ or "")
+    # By its full name if it has one: tests/ may hold a file of the same name.
+    if module.startswith(("tb.", "warploom.")):
+        return f"warploom.{module.removeprefix('warploom.')}", {}
+    folders = [str(source.parent), *filter(None, sys.path)]
+    return source.stem, {"PYTHONPATH": os.pathsep.join(folders)}
 
 
 def cocotb_environment(module: str, results: Path, random_start: int | None) -> dict[str, str]:
@@ -48,16 +74,30 @@ def cocotb_environment(module: str, results: Path, random_start: int | None) -> 
     }
 
 
+def read_results(file: Path) -> list[Case]:
+    """The tests of a ``results.xml`` that were not skipped."""
+    cases = []
+    for case in ElementTree.parse(file).iter("testcase") if file.exists() else []:
+        if case.find("skipped") is None:
+            facts = {each.get("name"): each.get("value", "") for each in case.iter("property")}
+            start, stop = (float(facts.get(f"sim_time_{end}", 0)) for end in ("start", "stop"))
+            problems = [part.attrib for part in case if part.tag in ("failure", "error")]
+            cause = (problems[0].get(key, "") if problems else "" for key in ("type", "message"))
+            cases.append(Case(case.get("name", ""), start, stop, bool(problems), *cause))
+    return cases
+
+
 def run_tests(
     program: Path,
     module: str,
     variables: Mapping[str, str],
     random_start: int | None = None,
     inherited: Sequence[int] = (),
+    results: Path | None = None,
 ) -> None:
     """Run the cocotb tests of ``module``; raise unless some ran and all passed."""
     with tempfile.TemporaryDirectory(prefix="warploom-") as folder:
-        results = Path(folder) / "results.xml"
+        results = results or Path(folder) / "results.xml"
         env = cocotb_environment(module, results, random_start) | dict(variables)
         sys.stdout.flush()
         process = processes.start([program], env, inherited=inherited)
@@ -67,19 +107,15 @@ def run_tests(
             processes.end(process)
         if status < 0:
             raise SimulatorError(f"the simulator was killed by {signal.Signals(-status).name}")
-        cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
-    ran = [case for case in cases if case.find("skipped") is None]
-    problems = [(case, p) for case in ran for p in case if p.tag in ("failure", "error")]
+        cases = read_results(results)
     if status == 1 and cases:
         raise SimulatorError(
             f"an assertion in the hardware or the DRAM model failed under {module}"
         )
-    if problems:
-        case, problem = problems[0]
-        cause = (problem.get("error_msg") or problem.get("message") or "").partition("\n")[0]
-        count = f"{len(problems)} of {len(ran)} cocotb tests failed"
-        raise SimulatorError(f"{count}, first {case.get('name')}: {cause}")
+    if failed := [case for case in cases if case.failed]:
+        count, cause = f"{len(failed)} of {len(cases)}", failed[0].message.partition("\n")[0]
+        raise FailedTests(f"{count} cocotb tests failed, first {failed[0].name}: {cause}")
     if status:
         raise SimulatorError(f"the simulator ended with status {status} under {module}")
-    if not ran:
+    if not cases:
         raise SimulatorError(f"no cocotb test of {module} ran")

@@ -3,12 +3,13 @@
 import operator
 import os
 import signal
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError, SimulatorError
@@ -24,20 +25,40 @@ from warploom.sim.waves import Waves, recording
 _CAUSES = ("assertion failed", "DRAM rule broken", "cannot ", "Error")
 
 
+class Simulator(NamedTuple):
+    """A program, its variables and the descriptors that it inherits, the DRAM's first."""
+
+    program: Path
+    variables: dict[str, str]
+    descriptors: list[int]
+
+    def run(
+        self,
+        module: str,
+        variables: Mapping[str, str],
+        random_start: int | None = None,
+        results: Path | None = None,
+    ) -> None:
+        """Run the cocotb tests of ``module``; raise unless all pass."""
+        variables = self.variables | dict(variables)
+        run_tests(self.program, module, variables, random_start, self.descriptors, results)
+
+
 @contextmanager
-def _prepared(
+def chip_simulator(
     config: Config,
-    progress: Progress,
-    waves: Waves | None,
-    trace: Path | None,
+    progress: Progress = quiet,
+    waves: Waves | None = None,
+    trace: Path | None = None,
+    *,
     random_delays: bool = False,
-) -> Iterator[tuple[Path, dict[str, str], list[int]]]:
-    """The program, its variables and the descriptors that it inherits, the DRAM's first."""
+    inside: bool | Sequence[str] = False,
+) -> Iterator[Simulator]:
+    """Build the chip's simulator, and open the files that it writes."""
     with ExitStack() as stack:
         variables = stack.enter_context(recording(waves, config, progress)) if waves else {}
-        program = build_chip(
-            config, waves.format if waves else None, progress, random_delays=random_delays
-        )
+        kind = waves.format if waves else None
+        program = build_chip(config, kind, progress, random_delays=random_delays, inside=inside)
         dram = stack.enter_context(closing(DramContents(config.dram_bytes)))
         descriptors = [dram.descriptor]
         if trace is not None:
@@ -46,7 +67,7 @@ def _prepared(
             except OSError as error:
                 raise InputError(f"cannot write the trace to {trace}: {error.strerror}") from None
             variables["WARPLOOM_TRACE_FD"] = str(descriptors[-1])
-        yield program, variables | dram.variables, descriptors
+        yield Simulator(program, variables | dram.variables, descriptors)
 
 
 def run_on_chip(
@@ -64,8 +85,8 @@ def run_on_chip(
     They reach it through ``driver.ChipDriver``, and find ``variables`` in their environment.
     The other arguments are those of ``RtlPort``.
     """
-    with _prepared(config, progress, waves, trace) as (program, own, descriptors):
-        run_tests(program, module, own | dict(variables or {}), random_start, descriptors)
+    with chip_simulator(config, progress, waves, trace) as simulator:
+        simulator.run(module, variables or {}, random_start)
 
 
 class RtlPort:
@@ -75,6 +96,7 @@ class RtlPort:
     ``progress`` hears of build steps and of long waits. ``trace`` is a file for the records of the
     trace port, and ``profile`` a descriptor for those of ``profile_stream``.
     With ``random_start``, a seed, registers and RAMs hold random bits before reset.
+    What the hardware's ``Print`` statements write goes to ``sys.stdout``.
     With ``random_delays`` the way to DRAM stalls at random; that is another build.
     """
 
@@ -91,7 +113,9 @@ class RtlPort:
     ) -> None:
         self._progress = progress or quiet
         with ExitStack() as stack:
-            prepared = _prepared(config, self._progress, waves, trace, random_delays)
+            prepared = chip_simulator(
+                config, self._progress, waves, trace, random_delays=random_delays
+            )
             program, variables, descriptors = stack.enter_context(prepared)
             if profile is not None:
                 descriptors.append(profile)
@@ -100,6 +124,7 @@ class RtlPort:
             """The file that holds DRAM, for another process to map."""
             self.dram = map_contents(self.dram_descriptor)
             self._log = stack.enter_context(tempfile.TemporaryFile())
+            self._relayed = 0  # Bytes of the log.
             self._connection, theirs = Pipe()
             variables |= {"WARPLOOM_PORT_FD": str(theirs.fileno()), "COCOTB_LOG_LEVEL": "WARNING"}
             variables["COCOTB_REWRITE_ASSERTION_FILES"] = ""
@@ -119,8 +144,16 @@ class RtlPort:
         """Whether the simulator can still be used."""
         return self._release.alive
 
+    def _new_output(self) -> str:
+        log = self._log.fileno()
+        text = os.pread(log, os.fstat(log).st_size - self._relayed, self._relayed)
+        self._relayed += len(text)
+        return text.decode(errors="replace")
+
     def _death(self) -> SimulatorError:
         status = self._process.wait()
+        printed, failed, _ = self._new_output().partition(_CAUSES[0])
+        sys.stdout.write(printed if failed else "")  # It may show what led to the assertion.
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").splitlines()
         causes = [line.strip() for cause in _CAUSES for line in lines if cause in line]
@@ -141,6 +174,8 @@ class RtlPort:
                     name, (kind, value) = "", self._connection.recv()
                 except (EOFError, ConnectionError):
                     raise self._death() from None
+                if printed := self._new_output():
+                    sys.stdout.write(printed)
                 if kind == "error":
                     raise SimulatorError(value)
                 if kind == "result":

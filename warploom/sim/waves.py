@@ -14,7 +14,7 @@ from warploom.arch.errors import InputError, SimulatorError
 from warploom.external import toolchain
 from warploom.external.toolchain import Progress, quiet
 from warploom.sim.chip_build import traced_modules
-from warploom.sim.wave_layout import Layout
+from warploom.sim.wave_layout import VIEWS, Layout, layout_file
 
 _FORMATS = (".fst", ".vcd")
 _FOREVER = 2**62
@@ -26,7 +26,7 @@ class Waves:
     """What to record, from the first doorbell on.
 
     Attributes:
-        path: The file, ``.fst`` or ``.vcd``. Its GTKWave layout is written beside it.
+        path: The file, ``.fst`` or ``.vcd``. Its GTKWave layouts are written beside it.
         window: The first and last cycle to record, counted from that doorbell.
         blocks: Record only these blocks and the overview. A block is named by the end of its path:
             ``"l2"``, ``"issue"`` (of every core) or ``"core0.issue"``.
@@ -50,9 +50,10 @@ class Waves:
         return self.path.suffix[1:].lower()
 
     def files(self) -> list[Path]:
-        """All that a recording may write over: itself, its layout, and the layout's filters."""
+        """All that a recording may write over: itself, its layouts, and their filters."""
         filters = self.path.with_suffix(".filters")
-        return [self.path, self.path.with_suffix(".gtkw"), filters, *filters.glob("*.txt")]
+        layouts = [layout_file(self.path, view) for view in (None, *VIEWS)]
+        return [self.path, *layouts, filters, *filters.glob("*.txt")]
 
 
 def _last_recording() -> Path:
@@ -94,11 +95,13 @@ def recording(waves: Waves, config: Config, progress: Progress) -> Iterator[dict
         }
     finally:
         _check_room(waves.path)
-        layout.complete()
+        layout.complete(waves.window)
         _last_recording().write_bytes(bytes(waves.path))
 
 
-def open_in_gtkwave(path: Path | None = None, progress: Progress = quiet) -> None:
+def open_in_gtkwave(
+    path: Path | None = None, progress: Progress = quiet, view: str | None = None
+) -> None:
     """Show a waveform, by default the last one recorded, until the viewer is closed."""
     if path is None:
         if not _last_recording().exists():
@@ -106,10 +109,15 @@ def open_in_gtkwave(path: Path | None = None, progress: Progress = quiet) -> Non
         path = Path(os.fsdecode(_last_recording().read_bytes()))
     if not path.is_file():
         raise InputError(f"there is no waveform {path}")
+    if view and view not in VIEWS:
+        raise InputError(f"there is no view '{view}' (try {', '.join(VIEWS)})")
+    layout = layout_file(path, view)
+    if view and not layout.is_file():
+        raise InputError(f"{path} was recorded without the view '{view}': add it to --blocks")
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
         raise SimulatorError(f"GTKWave needs a display to show {path}, and DISPLAY is not set")
     command = [toolchain.gtkwave(progress), "--dump", path]
-    if (layout := path.with_suffix(".gtkw")).is_file():
+    if layout.is_file():
         command += ["--save", layout]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:

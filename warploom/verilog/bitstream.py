@@ -102,7 +102,7 @@ def _run(tool: str, arguments: list[str], folder: Path) -> None:
 
 def place_and_route(design: Design, seed: int = 1, progress: Progress = quiet) -> Routed:
     """Make the bitstream of a design with the pins ``rx`` and ``tx``, or find it in the cache."""
-    verilog, versions = "\n".join(design.modules.values()), tool_versions(progress)
+    verilog, versions = "\n".join((design.modules | design.files).values()), tool_versions(progress)
     key = digest(verilog, _SCRIPT, versions["yosys"])
 
     def synthesise(folder: Path) -> None:

@@ -4,7 +4,6 @@ Amaranth elaborates the design and checks it. The text is written here and not b
 its form decides how fast Verilator runs it and how well a person can read it.
 """
 
-import json
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,11 +12,12 @@ from amaranth.hdl import ClockDomain, EnableInserter, Fragment, Signal
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
+from warploom.arch.errors import InputError
 from warploom.hw.parts.clock_gate import GATE_MODULE, GATE_VERILOG
 from warploom.hw.parts.sharing import Target, ports_of
 from warploom.verilog import TOP
 from warploom.verilog.elaboration import build_netlist, quick_elaboration
-from warploom.verilog.emitter import Emitter, Style
+from warploom.verilog.emitter import Emitter, Options, Style
 from warploom.verilog.scope import Names, Scope
 
 
@@ -31,15 +31,25 @@ class Design:
     """The text of each module, by name."""
     blocks: dict[str, list[Scope]] = field(default_factory=dict)
     """The modules of the top and of each shared block, outermost first."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The user's own Verilog, by file name."""
 
-    def describe_signals(self) -> str:
-        """As JSON, the instances and the traced wires of each module."""
+    def signals(self) -> dict[str, Any]:
+        """The instances and the traced wires of each module."""
         scopes = [scope for block in self.blocks.values() for scope in block]
-        return json.dumps({s.module: {"instances": s.instances, "wires": s.traced} for s in scopes})
+        return {s.module: {"instances": s.instances, "wires": s.traced} for s in scopes}
 
     def verilator_files(self) -> dict[str, str]:
         """The texts that Verilator is given, by file name."""
-        return {"top.v": "\n".join(self.modules.values()), "top.vlt": self._settings()}
+        own = {"top.v": "\n".join(self.modules.values()), "top.vlt": self._settings()}
+        return self.with_files(own)
+
+    def with_files(self, others: dict[str, str]) -> dict[str, str]:
+        """The user's files, and ``others``."""
+        for name in self.files:
+            if name in others or not re.fullmatch(r"\w[\w.-]*\.(v|sv|vh|svh)", name):
+                raise InputError(f"{name} is taken, or is not the plain name of a Verilog file")
+        return self.files | others
 
     def _settings(self) -> str:
         """A control file that shows the top's ports to cocotb and compiles shared blocks once."""
@@ -58,9 +68,10 @@ class Design:
 
 
 class _Converter:
-    def __init__(self, style: Style, prefix: str) -> None:
-        self.design, self._prefix = Design(style), prefix
-        self._target = Target(self.define, gate_clocks=style is not Style.EXPORT)
+    def __init__(self, options: Options, prefix: str) -> None:
+        self.design, self._options, self._prefix = Design(options.style), options, prefix
+        gate_clocks = options.style is not Style.EXPORT
+        self._target = Target(self.define, gate_clocks, files=self.design.files)
         self._defined: dict[wiring.Component, tuple[str, list[str]]] = {}
         self._names = Names()
 
@@ -91,17 +102,25 @@ class _Converter:
         ports: dict[str, Any] = {n: (signal, PortDirection.Input) for n, signal in inputs.items()}
         for port, (signal, flow) in ports_of(block).items():
             ports[port] = signal, PortDirection.Input if flow == wiring.In else PortDirection.Output
-        return Emitter(*build_netlist(fragment, ports, root.module), root, self.design.style)
+        options = self._options if top else self._options._replace(dissolved=())
+        return Emitter(*build_netlist(fragment, ports, root.module), root, options)
 
 
 def convert(
-    component: wiring.Component, name: str = TOP, style: Style = Style.FAST, prefix: str = ""
+    component: wiring.Component,
+    name: str = TOP,
+    style: Style = Style.FAST,
+    prefix: str = "",
+    *,
+    checks: bool = False,
+    dissolved: tuple[str, ...] = (),
 ) -> Design:
     """The Verilog of ``component``, as a module with its ports and ``clk`` and ``rst``.
 
-    The names of all modules begin with ``prefix``.
+    The names of all modules begin with ``prefix``. With ``checks``, even ``Style.EXPORT`` keeps
+    ``Assert`` and ``Print``. The blocks along the path ``dissolved`` become part of the top.
     """
-    converter = _Converter(style, prefix)
+    converter = _Converter(Options(style, checks or style is not Style.EXPORT, dissolved), prefix)
     design = converter.design
     with quick_elaboration():
         design.top, _ = converter.define(component, name)

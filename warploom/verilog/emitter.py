@@ -16,7 +16,8 @@ from warploom.verilog.elaboration import NamedSignal
 from warploom.verilog.expressions import Expressions, constant, select
 from warploom.verilog.memories import Memories
 from warploom.verilog.netlist import Graph, Nets, Node
-from warploom.verilog.scope import Scope, bits, identifier
+from warploom.verilog.printing import literal, writes
+from warploom.verilog.scope import Scope, bits, identifier, indent
 
 _TIMING_PORTS = ("clk", "rst", "clk_en")
 _CHECKS = (nir.AsyncProperty, nir.SyncProperty, nir.AsyncPrint, nir.SyncPrint)
@@ -26,11 +27,19 @@ class Style(Enum):
     """What the Verilog is for."""
 
     FAST = auto()
-    """Simulation: flat but for shared blocks, with clock gates and assertions."""
+    """Simulation: flat but for shared blocks, with clock gates."""
     TRACED = auto()
-    """Waveforms: the source's hierarchy, with a wire for every signal and struct field."""
+    """Looking inside: the source's hierarchy, with a wire for every signal and struct field."""
     EXPORT = auto()
     """Other tools: the source's hierarchy in plain Verilog-2005, with enables for clock gates."""
+
+
+class Options(NamedTuple):
+    """See ``design.convert``."""
+
+    style: Style
+    checks: bool
+    dissolved: tuple[str, ...]
 
 
 class _Label(NamedTuple):
@@ -44,21 +53,24 @@ class Emitter(Expressions):
     """Writes a netlist as the module ``top``; ``scopes`` holds that first, then its children."""
 
     def __init__(
-        self, netlist: nir.Netlist, signals: list[NamedSignal], top: Scope, style: Style
+        self, netlist: nir.Netlist, signals: list[NamedSignal], top: Scope, options: Options
     ) -> None:
+        style = options.style
         self.netlist, self.style, self.scopes = netlist, style, [top]
-        self._checks = [c for c in netlist.cells if isinstance(c, _CHECKS) and style is Style.FAST]
+        self._checks = [c for c in netlist.cells if isinstance(c, _CHECKS) and options.checks]
         top.taken |= {*netlist.top.ports_i, *netlist.top.ports_o}
         homes = [top]
         wrappers = {c.module_idx for c in netlist.cells if getattr(c, "name", "") == WRAPPED}
         for index, module in enumerate(netlist.modules[1:], 1):
             homes.append(homes[module.parent or 0])
-            if style is not Style.FAST and index not in wrappers:
+            dissolves = module.name[1:] == options.dissolved[: len(module.name) - 1]
+            if style is not Style.FAST and index not in wrappers and not dissolves:
                 homes[index] = homes[index].child(module.name[-1])
                 self.scopes.append(homes[index])
         labels = list(self._labels(signals, homes))
         super().__init__(Graph(netlist, self._roots(labels)), homes)
         self._memories = Memories(self, whole_rows=style is not Style.EXPORT)
+        self._exposed: set[tuple[Scope, str, Nets]] = set()
         self._hint(labels)
         self._inputs()
         self._cells()
@@ -124,6 +136,9 @@ class Emitter(Expressions):
 
     def _expose(self, label: _Label) -> None:
         scope, name, value = label.scope, label.name, label.part.value
+        if (signal := (scope, name, self.graph.resolve(value))) in self._exposed:
+            return  # As when a dissolved block passes on its parent's port.
+        self._exposed.add(signal)
         if name not in scope.ports and (scope.parent or name not in self.netlist.top.ports_o):
             name = self.define(scope, scope.claim(name), len(value), self.value(scope, value))
         scope.traced[name] = len(value), dict(label.part.enum_variants or {})
@@ -148,8 +163,7 @@ class Emitter(Expressions):
         for node in self.graph.nodes:
             if node.width and not isinstance(node.cell, nir.Top | nir.Instance | nir.Operator):
                 self._node(self.home(node), node)
-        for cell in self._checks:
-            self._check(self.scopes[0], cell)
+        self._all_checks()
 
     def _node(self, scope: Scope, node: Node) -> None:
         cell, name = node.cell, self.name(scope, node)
@@ -168,7 +182,9 @@ class Emitter(Expressions):
                 raise NotImplementedError("asynchronous resets have no Verilog form here")
             # A zero is left to the simulator, which can start from random bits instead.
             init = cell.init >> (node.nets[0] & 0xFFFF) & ((1 << node.width) - 1)
-            if init or self.style is Style.EXPORT:
+            if self.style is Style.EXPORT:  # In a declaration it would wake no process in Icarus.
+                scope.body.append(f"initial {name} = {constant(init, node.width)};")
+            elif init:
                 scope.declared[name] += f" = {constant(init, node.width)}"
         statements = []
         for condition, start, value in node.steps:
@@ -187,30 +203,41 @@ class Emitter(Expressions):
         return "_".join(path) if self.style is Style.FAST else path[-1]
 
     def _instance(self, scope: Scope, cell: nir.Instance, outputs: list[Node]) -> None:
+        if cell.ports_io:
+            raise NotImplementedError(f"the inout ports of {cell.type} have no Verilog form here")
         pins = {identifier(pin): self.value(scope, value) for pin, value in cell.ports_i.items()}
         for pin, node in zip(cell.ports_o, outputs, strict=True):
             name = pins[identifier(pin)] = self.name(scope, node)
             scope.declared[name] = f"wire {bits(node.width)}{name}"
-        settings = ", ".join(f".{name}({value})" for name, value in cell.parameters.items())
+        settings = ", ".join(
+            f".{name}({literal(value)})" for name, value in cell.parameters.items()
+        )
         module = f"{cell.type} #({settings})" if settings else cell.type
         scope.instantiate(module, scope.claim(self._cell_name(cell)), pins)
 
-    def _check(self, scope: Scope, cell: Any) -> None:  # noqa: ANN401
+    def _all_checks(self) -> None:
+        """A module's prints and assertions share a process, so that they come in their order."""
+        processes: dict[tuple[Scope, str], list[str]] = {}
+        for cell in self._checks:
+            if getattr(cell, "kind", "") != "cover":
+                scope = self.homes[cell.module_idx]
+                clock = self.variable(scope, [getattr(cell, "clk", self._port("clk"))])
+                processes.setdefault((scope, clock), []).extend(self._check(scope, cell))
+        for (scope, clock), statements in processes.items():
+            lines = [f"always @(posedge {clock}) begin", *indent(statements), "end"]
+            scope.body += ["`ifndef SYNTHESIS", *lines, "`endif"]
+
+    def _check(self, scope: Scope, cell: Any) -> list[str]:  # noqa: ANN401
         """An assertion or a print, at each clock edge outside reset."""
-        if getattr(cell, "kind", "") == "cover":
-            return
-        text, values = "", ""
-        for chunk in cell.format.chunks if cell.format else ():
-            if isinstance(chunk, str):
-                text += chunk.encode("unicode_escape").decode().replace('"', "'").replace("%", "%%")
-            else:
-                text += {"x": "%0h", "b": "%0b", "s": "%0h"}.get(chunk.format_desc[-1:], "%0d")
-                values += f", {self.value(scope, chunk.value)}"
-        action = f'$write("{text}"{values});'
-        if hasattr(cell, "test"):
-            place = f"{PurePath(cell.src_loc[0]).name}:{cell.src_loc[1]}"
-            report = f'$display("assertion failed at {place} in %m: {text}"{values});'
-            action = f"if (!{self.value(scope, [cell.test])}) begin {report} $stop; end"
-        clock = self.variable(scope, [getattr(cell, "clk", self._port("clk"))])
+        chunks = cell.format.chunks if cell.format else ()
+        actions = list(writes(chunks, lambda nets: self.value(scope, nets)))
         reset, enable = (self.value(scope, [net]) for net in (self._port("rst"), cell.en))
-        scope.body.append(f"always @(posedge {clock}) if ({enable} && !{reset}) {action}")
+        condition = f"{enable} && !{reset}"
+        if hasattr(cell, "test"):
+            place = f"assertion failed at {PurePath(cell.src_loc[0]).name}:{cell.src_loc[1]}"
+            start = f'$write("%s in %m: ", {literal(place)});'
+            actions = [start, *actions, "$display;", "$stop;"]
+            condition += f" && !{self.value(scope, [cell.test])}"
+        else:
+            actions.append("$fflush;")
+        return [f"if ({condition}) begin", *indent(actions), "end"]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from amaranth.lib import wiring
 from numpy.typing import NDArray
 
 from warploom.arch.config import Config
@@ -15,25 +16,27 @@ from warploom.arch.registers import (
 )
 from warploom.external.toolchain import Progress, quiet
 from warploom.hw.chip import Chip
+from warploom.hw.tensor.systolic_array import SystolicArray
 from warploom.verilog.design import convert
 from warploom.verilog.dram_device import DEVICE_FILE, device_parameters
 from warploom.verilog.emitter import Style
 
 _PREFIX = "warploom_"
 
-_README = """\
-# A warploom GPU in Verilog-2005
-
+_TITLE = "# A warploom GPU in Verilog-2005"
+_ABOUT_CHIP = """\
 `warploom_chip` is the top: the GPU and its DRAM controller, on one clock with a synchronous reset.
 Its ports are `host__*` (AXI4-Lite), `irq`, `dram__*` and `trace__*`, which may be left open.
 `files.f` lists its files. `bench/` has a model of the DRAM, and a bench that adds two matrices.
 
     verilator --lint-only -f files.f
     iverilog -I bench -o bench.vvp -c files.f bench/dram_device.v bench/bench.v && vvp -N bench.vvp
+"""
+_ABOUT_ARRAY = """\
+`warploom_array` is the top: the systolic array of one core, with a latency of {latency} cycles.
+`hw/tensor/systolic_array.py` describes its ports. `files.f` lists its files.
 
-It was written for this configuration:
-
-{config}
+    verilator --lint-only -f files.f
 """
 
 
@@ -81,29 +84,64 @@ def exported_files(folder: Path) -> list[Path]:
 
 def _readme_name(folder: Path) -> str:
     """The folder may be a project with a README of its own."""
-    readme, title = folder / "README.md", _README.partition("\n")[0].encode()
+    readme, title = folder / "README.md", _TITLE.encode()
     is_theirs = readme.is_file() and not readme.read_bytes().startswith(title)
     return "README.warploom.md" if is_theirs else "README.md"
 
 
-def export(config: Config, folder: Path, script: str, progress: Progress = quiet) -> None:
-    """Write the chip's Verilog, a file list, a DRAM model and a bench that runs ``script``."""
-    try:
-        (folder / "bench").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
-    fields = "\n".join(f"    {name} = {value}" for name, value in vars(config).items())
+def export(
+    config: Config, folder: Path, script: str, progress: Progress = quiet, *, checks: bool = False
+) -> None:
+    """Write the chip's Verilog, a file list, a DRAM model and a bench that runs ``script``.
+
+    With ``checks`` the Verilog keeps ``Assert`` and ``Print``, which synthesis does not see.
+    """
+    _make(folder, folder / "bench")
     files = {
-        _readme_name(folder): _README.format(config=fields),
+        _readme_name(folder): _readme(_ABOUT_CHIP, config),
         "bench/launch.vh": script,
         "bench/bench.v": Path(__file__).with_name("bench.v").read_text(),
         "bench/dram_device.v": DEVICE_FILE.read_text(),
     }
     progress("elaborating the GPU")
-    design = convert(Chip(config), "chip", Style.EXPORT, _PREFIX)
-    for name, scopes in design.blocks.items():
-        files[f"{name}.v"] = "\n".join(design.modules[scope.module] for scope in scopes)
-    files["files.f"] = "".join(f"{name}.v\n" for name in design.blocks)
+    _write(folder, files | _verilog(Chip(config), "chip", checks))
+
+
+def export_array(config: Config, folder: Path, *, checks: bool = False) -> None:
+    """Write the Verilog of a core's systolic array, and a file list."""
+    _make(folder, folder)
+    array = SystolicArray(config.array_depth, config.array_columns, config.numerics, config.bf16)
+    about = _ABOUT_ARRAY.format(latency=array.latency)
+    _write(
+        folder, {_readme_name(folder): _readme(about, config)} | _verilog(array, "array", checks)
+    )
+
+
+def _readme(about: str, config: Config) -> str:
+    fields = "\n".join(f"    {name} = {value}" for name, value in vars(config).items())
+    return f"{_TITLE}\n\n{about}\nIt was written for this configuration:\n\n{fields}\n"
+
+
+def _verilog(top: wiring.Component, name: str, checks: bool) -> dict[str, str]:
+    """A file for the top and for each shared block, the user's own files, and the list of all."""
+    design = convert(top, name, Style.EXPORT, _PREFIX, checks=checks)
+    files = design.with_files(
+        {
+            f"{block}.v": "\n".join(design.modules[scope.module] for scope in scopes)
+            for block, scopes in design.blocks.items()
+        }
+    )
+    return files | {"files.f": "".join(f"{name}\n" for name in files if not name.endswith("h"))}
+
+
+def _make(folder: Path, deepest: Path) -> None:
+    try:
+        deepest.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def _write(folder: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
         try:
             (folder / name).write_text(text)

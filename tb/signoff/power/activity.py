@@ -90,7 +90,7 @@ def toggles_per_cycle(vcd: Path) -> dict[str, float]:
                     scopes.append(name.decode())
                 case [b"$upscope", _]:
                     scopes.pop()
-                case [b"$var", _, _, code, *_]:
+                case [b"$var", _, _, code, *_] if "views" not in scopes:  # They are no hardware.
                     homes[code] = max(homes.get(code, []), scopes.copy(), key=len)
                 case [b"$enddefinitions", _]:
                     break
@@ -106,10 +106,10 @@ def toggles_per_cycle(vcd: Path) -> dict[str, float]:
             flips[code] += (value ^ values.get(code, value)).bit_count()
             values[code] = value
     totals = dict.fromkeys(BLOCKS, 0.0)
-    for code, count in flips.items():
-        path = f".{'.'.join(homes[code])}."
+    for code, home in homes.items():
+        path = f".{'.'.join(home)}."
         block = next(block for block, pattern in BLOCKS.items() if re.search(pattern, path))
-        totals[block] += count * CYCLE_PS / (times[-1] - times[0])
+        totals[block] += flips[code] * CYCLE_PS / (times[-1] - times[0])
     return totals
 
 

@@ -30,13 +30,19 @@ extern "C" svBit instructions_open() {
     return instructions_file != nullptr;
 }
 
-extern "C" void note_instruction(int word) {
-    static std::set<int> seen;
+extern "C" void note_instruction(long long word) {
+    static std::set<long long> seen;
     const unsigned long long now = Verilated::time();
-    if (seen.insert(word).second) std::fprintf(instructions_file, "%08X %llu\n", word, now);
+    if (seen.insert(word).second) std::fprintf(instructions_file, "%llX %llu\n", word, now);
 }
 
 // Called from Python. Says whether all records so far could be written.
 extern "C" int trace_flush() {
     return !trace_file || (std::fflush(trace_file) == 0 && !std::ferror(trace_file));
+}
+
+// For the markers of a waveform. They share the file of the instructions.
+extern "C" void note_moment(const char* name) {
+    const unsigned long long now = Verilated::time();
+    if (instructions_file) std::fprintf(instructions_file, "@%s %llu\n", name, now);
 }
