@@ -15,6 +15,7 @@ import pytest
 import warploom as wl
 from warploom import tools
 from warploom.ops.ladders import bandwidth
+from warploom.tools.profile import summary
 from warploom.tools.profile.collector import SLOTS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -59,6 +60,57 @@ def test_the_profile_adds_up_to_the_counters_and_changes_none(profiled, rtl):
     by_name = {kernel["name"]: kernel for kernel in kernels}
     assert by_name["gemm"]["counts"]["array_macs"] == 40**3
     assert by_name["twice"]["metrics"]["active_threads"] == 7 / 32
+
+
+WAITING = """__global__ void far(int* x) {
+    int at = threadIdx.x;
+    for (int n = 0; n < 20; n++) at = x[at + 64 * n];
+    x[threadIdx.x] = at;
+}
+__global__ void near(int* x) {
+    __shared__ int next[32];
+    int at = next[threadIdx.x] = threadIdx.x ^ 1;
+    __syncthreads();
+    for (int n = 0; n < 400; n++) at = next[at];
+    x[threadIdx.x] = at;
+}
+__global__ void late(int* x) {
+    unsigned value = threadIdx.x, divisor = x[0] + 3;
+    _Pragma("unroll 1") for (int n = 0; n < 150; n++)
+        value = value * value + 1;
+    _Pragma("unroll 1") for (int n = 0; n < 400; n++)
+        value = ~0u / (~0u / (~0u / value | divisor));
+    x[threadIdx.x] = value;
+}"""
+
+
+@pytest.fixture(scope="module")
+def waiting():
+    profiler = tools.Profiler()
+    with profiler as gpu:
+        module = gpu.compile(WAITING)
+        for name in ["far", "near", "late"]:
+            module.kernel(name)(1, 32, (gpu.zeros(2048, np.int32),))
+    return {kernel["name"]: kernel for kernel in profiler.report["kernels"]}
+
+
+def test_it_says_what_a_kernel_waits_for(waiting):
+    assert re.search("loads from global memory.*from DRAM", waiting["far"]["bound"])
+    assert "loads from shared memory" in waiting["near"]["bound"]
+    assert "results of the divider" in waiting["late"]["bound"]
+
+
+def test_lines_and_causes_add_up_to_the_cycles_of_their_kernel(waiting):
+    for kernel in waiting.values():
+        by_line = sum(line["cycles"] for line in kernel["lines"])
+        assert by_line == sum(count for _, _, count in summary.activities(kernel))
+        assert summary.cycles(kernel, by_line) == f"{kernel['cycles']:,}"
+
+
+def test_the_pipeline_is_shown_in_the_hottest_loop(waiting):
+    view = waiting["late"]["pipeline"]
+    assert {line["line"] for line in view["loop"]} == {17, 18}
+    assert sum(mark["text"].startswith("divu") for mark in view["issued"]) > 1
 
 
 @pytest.mark.parametrize("path", sorted((EXAMPLES / "slow").glob("*.cu")), ids=lambda p: p.stem)

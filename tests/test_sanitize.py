@@ -1,5 +1,6 @@
 """The sanitizer names the line of each planted bug, and leaves correct idioms alone."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,33 @@ def test_idioms(kernel, blocks, kind):
             blocks, 64, (gpu.zeros(512, np.int32),), accumulator_mem=64
         )
     assert {finding.kind for finding in sanitizer.findings} == {kind} - {None}
+
+
+NEIGHBOURS = """__shared__ int first[32];
+__global__ void k(int* out, int which, int at) {
+    __shared__ int second[5], large[8000];
+    extern __shared__ int dynamic[];
+    volatile int* array = which == 0 ? first : which == 1 ? second : which == 2 ? large : dynamic;
+    array[at] = 1;
+    *out = array[at];
+}"""
+
+
+@pytest.mark.parametrize(
+    ("which", "size", "name"),
+    [(0, 32, "array first"), (1, 5, "array second"), (2, 8000, "array large"), (3, 152, "memory")],
+)
+def test_each_shared_array_has_its_own_bounds(which, size, name):
+    def findings(at):
+        sanitizer = tools.Sanitizer("tiny")  # The block takes all of its shared memory.
+        with sanitizer as gpu:
+            kernel = gpu.compile(NEIGHBOURS).kernel("k")
+            kernel(1, 1, (gpu.zeros(1, np.int32), which, at), shared_mem=608)
+        return [str(finding) for finding in sanitizer.findings]
+
+    assert findings(0) == findings(size - 1) == []
+    assert re.search(f":6: out of bounds: .* 4 bytes past the end of .*{name}$", findings(size)[0])
+    assert ":6: out of bounds" in findings(-1)[0]
 
 
 @pytest.mark.parametrize("shape", [(40, 17), (70, 3)])

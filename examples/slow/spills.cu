@@ -1,16 +1,22 @@
-// An array with a variable index cannot live in registers.
+// A block of 1,024 threads leaves each 64 registers, which are too few for 96 sums.
 
-__global__ void bins(float* x, int n) {
-    float counts[8] = {};
-    for (int i = 0; i < n; ++i)
-        counts[(i + int(x[i])) % 8] += 1;  // <- spills
-    x[n + blockIdx.x * blockDim.x + threadIdx.x] = counts[3];
+__global__ void moments(float* x, int n) {
+    float sums[96] = {};
+    for (int i = 0; i < n; ++i) {
+        const float value = x[i * 32 + threadIdx.x % 32];
+#pragma unroll
+        for (int k = 0; k < 96; ++k) sums[k] += value * k;  // <- spills
+    }
+    float total = 0;
+#pragma unroll
+    for (int k = 0; k < 96; ++k) total += sums[k];
+    x[32 * n + threadIdx.x] = total;
 }
 
 int main() {
     float* x;
-    cudaMalloc(&x, 32 + 1024 * sizeof(float));
-    cudaMemset(x, 0, 32 + 1024 * sizeof(float));
-    bins<<<4, 256>>>(x, 32);
+    cudaMalloc(&x, (4 * 32 + 1024) * sizeof(float));
+    cudaMemset(x, 0, (4 * 32 + 1024) * sizeof(float));
+    moments<<<1, 1024>>>(x, 4);
     return cudaDeviceSynchronize();
 }

@@ -60,6 +60,8 @@ class KernelInfo:
     max_threads: int | None = None  # In a block, by its ``__launch_bounds__``.
     registers: int = isa.SHORT_REGISTERS  # That each thread is allotted.
     leaner: tuple["KernelInfo", ...] = ()  # The same kernel in fewer and fewer registers.
+    shared_arrays: tuple[tuple[str, int, int], ...] = ()  # Name, offset and size; 0 if dynamic.
+    shared_gap_bytes: int = 0  # Between them, for the sanitizer; ``shared_bytes`` leaves these out.
 
     def fitting(self, config: Config, threads: int) -> "KernelInfo":
         """The version with the most registers of which a core can hold a block of that size."""
@@ -99,6 +101,7 @@ class Binary:
             "entry": self.symbols[described["entry"]],
             "arguments": tuple(Argument(**argument) for argument in described["arguments"]),
             "leaner": tuple(map(self._kernel, leaner)),
+            "shared_arrays": tuple(map(tuple, described.get("shared_arrays", []))),
         }
         return KernelInfo(**described | linked)
 

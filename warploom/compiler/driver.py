@@ -34,14 +34,15 @@ def compile_cuda(
     """Compile the kernels of a CUDA or ``.ptx`` file (a path), or of CUDA text (a string).
 
     With ``debug`` nothing is optimised, and the binary describes its variables. With
-    ``sanitized`` the sanitizer can tell the values of variables that were never set.
+    ``sanitized`` the sanitizer can tell the values of variables that were never set, and shared
+    arrays lie apart, so that only it can run the binary.
     ``maxrregcount`` is the most registers that a thread may have.
     """
     source, limit = _checked(source), budgets.limit_for(maxrregcount)
     if isinstance(source, Path) and source.suffix.lower() == ".ptx":
         if defines or include_dirs:
             raise CompileError(f"{source}: PTX has no preprocessor to take defines or include_dirs")
-        return _compile_ptx(source, limit)
+        return _compile_ptx(source, limit, sanitized)
     flags = macro_flags(defines)
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
@@ -56,25 +57,25 @@ def compile_cuda(
         with sealed.workshop(folder) as work:
             try:
                 parsed = front_end.parse(source, flags, work, sanitized)
-                elf = pipeline.build(parsed.ir, work, limit, debug=debug)
+                elf = pipeline.build(parsed.ir, work, limit, debug=debug, sanitized=sanitized)
             except UndefinedReference as undefined:
                 try:
                     parsed = front_end.parse(source, [*flags, AS_NVCC_REDECLARES], work, sanitized)
                 except CompileError:
                     raise undefined from None
-                elf = pipeline.build(parsed.ir, work, limit, debug=debug)
+                elf = pipeline.build(parsed.ir, work, limit, debug=debug, sanitized=sanitized)
             binary = Binary(elf, parsed.warnings)
             sealed.write(entry, [asdict(parsed.includes), parsed.warnings], binary.elf, work)
     return binary
 
 
-def _compile_ptx(source: Path, limit: int) -> Binary:
+def _compile_ptx(source: Path, limit: int, sanitized: bool) -> Binary:
     text, folder = read_text(source), cache_folder("kernels")
-    entry = folder / digest(fingerprint(), str(source), text, limit)
+    entry = folder / digest(fingerprint(), str(source), text, limit, sanitized)
     if kept := sealed.read(entry):
         return Binary(kept[1])
     with sealed.workshop(folder) as work:
-        elf = pipeline.build_ptx(text, str(source), work, limit)
+        elf = pipeline.build_ptx(text, str(source), work, limit, sanitized=sanitized)
         sealed.write(entry, None, elf, work)
     return Binary(elf)
 

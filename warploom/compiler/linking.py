@@ -67,9 +67,10 @@ def link(
     limit: int = REGISTERS,
     *,
     debug: bool = False,
+    sanitized: bool = False,
 ) -> Program:
     """``library`` gives the support library for a number of registers. None: this module is it."""
-    return _Linker(module, library, limit, debug).run()
+    return _Linker(module, library, limit, debug).run(sanitized)
 
 
 class _Linker:
@@ -135,7 +136,7 @@ class _Linker:
         self.program.mentions.setdefault(self.user, {})[name] = None
         return name
 
-    def run(self) -> Program:
+    def run(self, sanitized: bool) -> Program:
         program = self.program
         kept = [each for each in self.module.variables.values() if each.space != "shared"]
         for declared in [*self.roots, *kept]:  # The host may ask for any variable.
@@ -147,7 +148,7 @@ class _Linker:
 
         kernels = [name for name, function in self.selected.items() if function.is_kernel]
         reached = {kernel: program.reached_from([kernel]) for kernel in kernels}
-        program.shared = place_shared(self.shared, reached)
+        program.shared = place_shared(self.shared, reached, gaps=sanitized)
         for name in [*(n for n in order if n in self.selected and n not in reached), *kernels]:
             self.finish(self.selected.pop(name))
         return program

@@ -30,7 +30,9 @@ from warploom.compiler.support_library import support_library
 _WMMA_MARK = "__wl_wmma_mark"  # Whatever needs scratch space for <mma.h> mentions this variable.
 
 
-def build(device_ir: str, work: Path, limit: int, *, debug: bool = False) -> bytes:
+def build(
+    device_ir: str, work: Path, limit: int, *, debug: bool = False, sanitized: bool = False
+) -> bytes:
     """Turn the IR from ``front_end.parse`` into an ELF file, with ``limit`` registers at most."""
     optimised = front_end.optimise(device_ir, debug=debug)
     ptx = front_end.ptx_of(optimised, debug=debug)
@@ -42,15 +44,15 @@ def build(device_ir: str, work: Path, limit: int, *, debug: bool = False) -> byt
             if kernel in signatures:
                 module.functions[kernel].tuning["maxnreg"] = [most]
         listings = {"ir": listing.of_ir(ir.Module(optimised)), "ptx": listing.of_ptx(ptx, module)}
-        return _finish(module, signatures, listings, work, limit, debug)
+        return _finish(module, signatures, listings, work, limit, debug, sanitized)
 
 
-def build_ptx(ptx: str, file: str, work: Path, limit: int) -> bytes:
+def build_ptx(ptx: str, file: str, work: Path, limit: int, *, sanitized: bool = False) -> bytes:
     """Turn the text of a PTX file into an ELF file."""
     with _without_collection():
         module = parse(ptx, file)
         listings = {"ir": listing.of_ir(ir.Module("")), "ptx": listing.of_ptx(ptx, module)}
-        return _finish(module, {}, listings, work, limit, debug=False)
+        return _finish(module, {}, listings, work, limit, debug=False, sanitized=sanitized)
 
 
 @contextmanager
@@ -72,8 +74,9 @@ def _finish(
     work: Path,
     limit: int,
     debug: bool,
+    sanitized: bool,
 ) -> bytes:
-    program, kernels = link(module, support_library, limit, debug=debug), []
+    program, kernels = link(module, support_library, limit, debug=debug, sanitized=sanitized), []
     for name, versions in program.versions.items():
         source = module.functions[name]
         best, *leaner = (_describe(program, routine) for routine in versions)
@@ -81,6 +84,8 @@ def _finish(
             asdict(signatures.get(name) or signature_of(source))
             | {"max_threads": budgets.most_threads(source), "leaner": leaner, **best}
             | {"shared_bytes": program.shared.static_bytes[name]}
+            | {"shared_arrays": program.shared.arrays[name]}
+            | {"shared_gap_bytes": program.shared.gap_bytes[name]}
             | {"uses_wmma": _WMMA_MARK in program.reached_from([name])}
         )
     metadata = {"version": FORMAT_VERSION, "kernels": kernels, **listings}

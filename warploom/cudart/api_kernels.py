@@ -1,6 +1,7 @@
 """The runtime API: launches, and what a program can ask or set about a kernel."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -81,6 +82,9 @@ def _launch(
         shaped = all(0 < size <= limit for size, limit in zip(sizes, limits, strict=True))
         fits = shaped and threads <= cuda.device.config.max_block_threads
         raise Refusal("InvalidValue" if fits else "InvalidConfiguration", str(error)) from None
+    if cuda.device._observers and (place := cuda.process.place()):
+        file, _, line = place.rpartition(":")
+        launch = replace(launch, place=(file, int(line)))
     cuda.queue(Work(queue, forgiving(launch, cuda.device.config)))
 
 

@@ -38,6 +38,7 @@ class Launch:
     exact_shared_bytes: int  # Before it was rounded up.
     queue: int = 0
     slack: int = 0  # Bytes above the highest allocation that do not fault.
+    place: tuple[str, int] | None = None  # The line of host code that made it, if a tool looks on.
 
     @property
     def warps(self) -> int:

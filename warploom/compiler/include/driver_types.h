@@ -7,8 +7,9 @@
 #else
 #define __managed__ __attribute__((device, section("wl_managed")))
 // The stub that launches a kernel has no line of its own, so a message names that of the launch.
+// Each launch keeps a call of its own, which the optimiser would share among them.
 #undef __global__
-#define __global__ __attribute__((global, nodebug))
+#define __global__ __attribute__((global, nodebug, noinline, nomerge))
 #endif
 #define CUDART_CB
 

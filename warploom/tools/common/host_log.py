@@ -1,7 +1,9 @@
 """What the host did, in order, and which launch each warp on the GPU belongs to."""
 
 import os
+import site
 import sys
+import sysconfig
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +14,10 @@ from warploom.runtime.launch import Launch
 from warploom.runtime.observer import Observer
 
 Place = tuple[str, int]
-_PACKAGE = str(Path(__file__).parents[2])
+_PACKAGE = str(Path(__file__).parents[2]) + os.sep
+_INSTALLED = *site.getsitepackages(), site.getusersitepackages()
+_INSTALLED += sysconfig.get_path("stdlib"), sysconfig.get_path("scripts")
+_LIBRARIES = (_PACKAGE, "<frozen ", *(folder + os.sep for folder in _INSTALLED))
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Queued:
 
     launch: Launch
     queue: int
-    place: Place | None  # The line of Python that made it.
+    place: Place | None  # The user's line that made it.
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,15 @@ class Action:
     number: int = 0
 
 
+def is_ours(file: str) -> bool:
+    """Whether a source file is part of warploom."""
+    return os.path.abspath(file).startswith(_PACKAGE)
+
+
 def _caller() -> Place | None:
-    frame, triton = sys._getframe(), getattr(sys.modules.get("triton"), "__path__", [])
-    inner = (_PACKAGE, *(folder + os.sep for folder in triton))
-    while frame and frame.f_code.co_filename.startswith(inner):
+    """The innermost line of Python that is neither warploom's nor a library's."""
+    frame = sys._getframe()
+    while frame and frame.f_code.co_filename.startswith(_LIBRARIES):
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno) if frame else None
 
@@ -56,7 +66,7 @@ class HostLog(Observer):
         bare = replace(launch, values=())
         self.actions.append(Action("launch", launch.kernel.name, len(self.launches)))
         self._not_begun[arguments_address].append((self._waits, len(self.launches)))
-        self.launches.append(Queued(bare, queue, _caller()))
+        self.launches.append(Queued(bare, queue, launch.place or _caller()))
 
     def copied_in(self, address: int, data: np.ndarray) -> None:
         """Note a copy."""

@@ -11,6 +11,7 @@ from warploom.arch.counters import ISSUE_SLOTS
 from warploom.arch.operations import Engine
 from warploom.sim.profile_stream import Records
 from warploom.tools.common.host_log import HostLog
+from warploom.tools.profile.pipeline import Pipeline
 from warploom.tools.profile.series import Series, Sums
 
 SLOTS = [counter.name for counter in ISSUE_SLOTS]
@@ -29,7 +30,6 @@ OF_CHIP = list(trace.CHIP_SAMPLE.widths)
 OVER_TIME = ["dram_reads", "dram_writes", "array_cycles", "issued"]
 
 MOST_SPANS = 100_000  # Of warps and of commands; more are counted, but not kept.
-_PIPELINE_CYCLES = 3000
 _NO_WARPS = SLOTS.index("stall_no_warps")
 
 
@@ -72,8 +72,7 @@ class Collector:
         self.busy: list[list[int]] = []
         self.warps: list[Span] = []
         self.commands: list[Span] = []
-        self.pipeline: dict[int, list[dict[str, int]]] = defaultdict(list)
-        self._first_launch: dict[int, int] = {}
+        self.pipelines: dict[int, Pipeline] = {}  # By kernel.
         self._seated: dict[tuple[int, int], Span] = {}
         self._open: dict[tuple[int, int], deque[Span]] = defaultdict(deque)
 
@@ -89,7 +88,9 @@ class Collector:
                 return np.searchsorted(keys, wanted, "right") - 1
 
             resident = samples.where(samples["slot"] != _NO_WARPS)
-            self._count_issue(resident, spans, warps_of(resident))
+            warps = warps_of(resident)
+            self._count_issue(resident, spans, warps)
+            self._watch_pipelines(resident, np.array([s.launch for s in spans])[warps], samples)
             for row, n in zip(chunk["command"].rows(), warps_of(chunk["command"]), strict=True):
                 self._open_command(row, spans[n].launch)
         for span in spans:
@@ -115,7 +116,8 @@ class Collector:
                 kernel = self._log.launches[number].launch.kernel
                 key = kernel.module.address, kernel.info.symbol
                 self.kernel_of[number] = self.kernels.setdefault(key, len(self.kernels))
-                self._first_launch.setdefault(self.kernel_of[number], number)
+                if self.kernel_of[number] not in self.pipelines:
+                    self.pipelines[self.kernel_of[number]] = Pipeline(kernel.module)
                 self.times[number] = LaunchTimes(row["cycle"], row["cycle"] + 1)
             details = {name: row[name] for name in ["block_x", "block_y", "block_z", "index"]}
             spans.append(
@@ -143,11 +145,12 @@ class Collector:
         for span, end in zip(spans, ends.tolist(), strict=True):
             span.end = end
 
-        launches = np.array([span.launch for span in spans])[warps]
-        for kernel, number in self._first_launch.items():
-            early = first < self.times[number].start + _PIPELINE_CYCLES
-            if (shown := early & (launches == number)).any():
-                self.pipeline[kernel] += samples.where(shown).rows()
+    def _watch_pipelines(self, resident: Records, launches: np.ndarray, samples: Records) -> None:
+        numbers, each = np.unique(launches, return_inverse=True)
+        kernels = np.array([self.kernel_of[number] for number in numbers.tolist()], int)
+        for kernel in set(kernels.tolist()):
+            own = kernels[each] == kernel
+            self.pipelines[kernel].add(resident.where(own), launches[own], samples)
 
     def _open_command(self, row: dict[str, int], launch: int) -> None:
         command = Span(launch, row["core"], row["warp"], row["cycle"], row["cycle"] + 1, row)

@@ -1,18 +1,19 @@
 """The profile as one HTML file. Jinja escapes every value, so the user's text stays text."""
 
 import math
+from itertools import count
 from pathlib import Path
 
 import jinja2
 
 from warploom.arch.config import LINE_BYTES, PRODUCTS_PER_CELL
 from warploom.tools.profile import summary
-from warploom.tools.profile.collector import SLOTS
 from warploom.tools.profile.report import Data
 
 _DETAILED_KERNELS = 24
 _CONTEXT_LINES = 2
-_PLOT = {"left": 50, "right": 440, "top": 12, "bottom": 220}
+_PLOT = {"left": 50, "right": 400, "top": 12, "bottom": 220}
+_LABEL_ROOM = 14
 _LEAST, _MOST_INTENSITY = 1 / 64, 256
 
 
@@ -32,6 +33,20 @@ def _listing(kernel: Data) -> list[Data]:
             text = texts[number - 1] if 0 < number <= len(texts) else ""
             rows.append({"file": file, "line": number, "text": text, **ran.get(number, {}), **here})
     return rows
+
+
+def _label_places(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """For each point, the nearest place for its number that is clear of the points and numbers."""
+    taken = list(points)
+    for x, y in points:
+        around = (
+            (x + reach * math.cos(turn * math.pi / 4), y + reach * math.sin(turn * math.pi / 4))
+            for reach in count(_LABEL_ROOM + 1, _LABEL_ROOM)
+            for turn in (2, 0, 4, 1, 3, 5, 7, 6)
+        )
+        clear = (at for at in around if all(math.dist(at, other) >= _LABEL_ROOM for other in taken))
+        taken.append(next(clear))
+    return [(round(x, 1), round(y, 1)) for x, y in taken[len(points) :]]
 
 
 def _roofline(report: Data) -> Data:
@@ -57,7 +72,9 @@ def _roofline(report: Data) -> Data:
         name: [(_LEAST, _LEAST * LINE_BYTES), (p / LINE_BYTES, p), (_MOST_INTENSITY, p)]
         for name, p in roofs.items()
     }
-    placed = [(n, k) for n, k in enumerate(report["kernels"], 1) if k["metrics"]["macs_per_cycle"]]
+    shown = enumerate(report["kernels"][:_DETAILED_KERNELS], 1)
+    placed = {n: k["metrics"] for n, k in shown if k["metrics"]["macs_per_cycle"]}
+    points = [(x(m["macs_per_byte"] or math.inf), y(m["macs_per_cycle"])) for m in placed.values()]
     return _PLOT | {
         "roofs": [
             (f"{name}: {roofs[name]}", [(x(i), y(r)) for i, r in path])
@@ -65,15 +82,7 @@ def _roofline(report: Data) -> Data:
         ],
         "x_ticks": [(f"{10.0**n:g}", x(10.0**n)) for n in range(-1, 3)],
         "y_ticks": [(f"{10.0**n:g}", y(10.0**n)) for n in range(-1, int(math.log10(top)) + 1)],
-        "points": [
-            (
-                n,
-                k["name"],
-                x(k["metrics"]["macs_per_byte"] or math.inf),
-                y(k["metrics"]["macs_per_cycle"]),
-            )
-            for n, k in placed
-        ],
+        "points": list(zip(placed, points, _label_places(points), strict=True)),
     }
 
 
@@ -84,6 +93,7 @@ def render(report: Data, earlier: Data | None = None) -> str:
         loader=folder, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters |= {"n": "{:,}".format, "percent": summary.percent}
+    templates.filters["file_name"] = lambda file: Path(file).name
     templates.filters["look_up"] = lambda name, values: values[name]
     return templates.get_template("page.html").render(
         report=report,
@@ -94,5 +104,5 @@ def render(report: Data, earlier: Data | None = None) -> str:
         comparison=earlier and summary.comparison(earlier, report),
         listing=_listing,
         summary=summary,
-        slots=SLOTS,
+        slots=summary.ACTIVITIES,
     )

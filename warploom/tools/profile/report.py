@@ -12,6 +12,7 @@ from warploom.arch.operations import FmaOp, IntOp
 from warploom.runtime.code import Code, Origin
 from warploom.tools.common.host_log import HostLog, Queued
 from warploom.tools.common.sources import source_lines
+from warploom.tools.profile import waits
 from warploom.tools.profile.collector import BY_ACCESS, BY_ISSUE, SLOTS, Collector
 from warploom.tools.profile.host_model import CYCLES_PER_US, HostModel
 from warploom.tools.profile.schedule import Schedule
@@ -19,13 +20,20 @@ from warploom.tools.profile.schedule import Schedule
 FORMAT, VERSION = "warploom profile", 1
 Data = dict[str, Any]
 
-_PIPELINE_CYCLES = 240
 _MACS = {**dict.fromkeys(FmaOp, 1), IntOp.DP4A: 4, IntOp.DP4AU: 4}  # An add or a multiply too.
 
 
 def ratio(part: float, whole: float) -> float | None:
     """None where there is no whole."""
     return part / whole if whole else None
+
+
+def elapsed(kernel: Data, core_cycles: float) -> float:
+    """Cycles that were counted on all cores, as their part of the kernel's own ``cycles``.
+
+    A core without a block is left out, so the lines of a kernel add up to its cycles.
+    """
+    return core_cycles * kernel["cycles"] / max(sum(kernel["counts"][n] for n in SLOTS[:-1]), 1)
 
 
 def build_report(
@@ -75,6 +83,7 @@ class _Kernel:
     def data(self) -> Data:
         launch, config = self.queued.launch, self.config
         code = self._instructions()
+        waits.add_waits(code)
         counts = Counter(self.gpu.by_kernel[self.number])
         for row in code:
             counts.update(row["counts"])
@@ -94,11 +103,14 @@ class _Kernel:
                 name: getattr(launch, name)
                 for name in ["grid", "block", "shared_bytes", "accumulator_bytes"]
             },
+            "shared_arrays": {name: n for name, _, n in launch.kernel.info.shared_arrays if n},
+            "spills": launch.version.spills,
             "registers": launch.version.registers,
             "occupancy": asdict(fit)
             | {"achieved": sum(t.warp_cycles for t in self.times) / cycles / config.cores},
             "counts": dict(counts),
             "metrics": self._metrics(counts, cycles),
+            "waits": waits.totals(code),
             "lines": lines,
             "sources": {
                 file: source_lines(self.module, file)
@@ -107,7 +119,7 @@ class _Kernel:
             "instructions": code,
             "ir": self._ir(lines),
             **({"triton": _triton(self.module.origin, code)} if self.module.origin else {}),
-            "pipeline": self._pipeline(),
+            "pipeline": self._pipeline(code),
         }
 
     def _word(self, pc: int) -> int:
@@ -154,6 +166,7 @@ class _Kernel:
         macs = counts["lane_macs"] + counts["array_macs"]
         return {
             "issue": (counts["issued"] + counts["stall_passes"]) / cycles / config.cores,
+            "idle_cores": counts["stall_no_warps"] / cycles / config.cores,
             "active_threads": ratio(counts["thread_instructions"], WARP_SIZE * counts["issued"]),
             "coalescing": ratio(counts["global_bytes"], LINE_BYTES * counts["global_requests"]),
             "bank_conflicts": ratio(counts["bank_conflicts"], counts["shared_accesses"]),
@@ -171,32 +184,12 @@ class _Kernel:
         rows = [(text.strip(), place) for text, place in self.module.binary.ir if place in ran]
         return [{"text": text, "file": place[0], "line": place[1]} for text, place in rows]
 
-    def _pipeline(self) -> Data:
-        """A stretch of one core, from the middle of what was kept."""
-        kept = self.gpu.pipeline[self.number]
-        samples = [row for row in kept if row["core"] == kept[0]["core"]]
-        issues = [row["cycle"] for row in samples if not row["slot"]] or [self.times[0].start]
-        first = max(issues[0], issues[len(issues) // 2] - _PIPELINE_CYCLES // 2)
-        slots, issued, pending = [""] * _PIPELINE_CYCLES, [], {}
-        for row in samples:
-            start, end = row["cycle"] - first, row["cycle"] + row["cycles"] - first
-            for cycle in range(max(start, 0), min(end, _PIPELINE_CYCLES)):
-                slots[cycle] = SLOTS[row["slot"]]
-            for port in ["fast", "slow"]:
-                if mark := pending.pop((row[f"{port}_warp"], row[f"{port}_register"]), None):
-                    mark["done"] = min(start + (port == "fast"), _PIPELINE_CYCLES)
-            word = self._word(row["pc"])
-            if not row["slot"] and 0 <= start < _PIPELINE_CYCLES and (decoded := isa.decode(word)):
-                mark = {
-                    "cycle": start,
-                    "done": start,
-                    "warp": row["warp"],
-                    "unit": decoded.unit.name.lower(),
-                }
-                issued.append(mark | {"text": disassemble(word, row["pc"] - self.module.address)})
-                written = [register.number(word) for register in decoded.results]
-                pending |= {(row["warp"], register): issued[-1] for register in written if register}
-        return {"first_cycle": first - self.times[0].start, "slots": slots, "issued": issued}
+    def _pipeline(self, code: list[Data]) -> Data:
+        kept = self.gpu.pipelines[self.number]
+        start = self.gpu.times[kept.launch].start if kept.launch in self.gpu.times else 0
+        body = [row for row in code if row["offset"] in (kept.loop or ())]
+        loop = [{name: line[name] for name in ["file", "line", "cycles"]} for line in _lines(body)]
+        return {"first_cycle": max(kept.first_cycle - start, 0), "loop": loop, **kept.view()}
 
 
 def _triton(origin: Origin, code: list[Data]) -> Data:
@@ -225,15 +218,16 @@ def _triton(origin: Origin, code: list[Data]) -> Data:
 
 
 def _lines(code: list[Data]) -> list[Data]:
-    totals: dict[tuple[str, int], Counter[str]] = {}
+    by_line: dict[tuple[str, int], list[Data]] = {}
     for row in code:
-        totals.setdefault((row["file"], row["line"]), Counter()).update(row["counts"])
+        by_line.setdefault((row["file"], row["line"]), []).append(row)
     return [
         {
             "file": file,
             "line": line,
-            "cycles": sum(counts[n] for n in SLOTS),
-            "counts": dict(counts),
+            "cycles": sum(row["counts"][n] for row in rows for n in SLOTS),
+            "counts": {n: sum(row["counts"][n] for row in rows) for n in rows[0]["counts"]},
+            "waits": waits.totals(rows),
         }
-        for (file, line), counts in sorted(totals.items())
+        for (file, line), rows in sorted(by_line.items())
     ]

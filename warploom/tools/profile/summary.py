@@ -5,13 +5,12 @@ from pathlib import Path
 from warploom.arch.errors import InputError
 from warploom.arch.isa import SHORT_REGISTERS
 from warploom.files.documents import read_document
-from warploom.tools.profile.collector import SLOTS
-from warploom.tools.profile.report import FORMAT, VERSION, Data
+from warploom.tools.profile.report import FORMAT, VERSION, Data, elapsed
 
 Table = tuple[list[str], list[list[str]]]
 
 METRICS = {
-    "issue": "cycles that issue",
+    "idle_cores": "cores without a block",
     "active_threads": "threads active (divergence)",
     "coalescing": "requested bytes used (coalescing)",
     "bank_conflicts": "bank accesses that conflict",
@@ -21,6 +20,17 @@ METRICS = {
     "dram": "DRAM bandwidth",
     "array": "array utilisation",
 }
+#: What a core with a block does in a cycle, by the name of its counter.
+ACTIVITIES = {
+    "issued": "issuing an instruction",
+    "stall_passes": "further passes of an instruction",
+    "stall_unit": "waiting for a busy unit",
+    "stall_memory": "waiting for memory",
+    "stall_dependency": "waiting for a result",
+    "stall_fetch": "waiting for an instruction",
+    "stall_engine": "waiting for a command",
+    "stall_drain": "waiting for other warps",
+}
 _HOT_LINES = 6
 
 
@@ -29,9 +39,16 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
 
 
-def main_stall(counts: dict[str, int]) -> str:
-    """The slot that most of some cycles went to."""
-    return max(SLOTS, key=lambda slot: counts[slot]).removeprefix("stall_")
+def cycles(kernel: Data, core_cycles: float) -> str:
+    """A count of all cores, as the cycles of the kernel that it stands for."""
+    return f"{elapsed(kernel, core_cycles):,.0f}"
+
+
+def activities(part: Data) -> list[tuple[str, str, int]]:
+    """The slot, words and core cycles of all that a kernel or a line did, the longest first."""
+    rows = [(slot, ACTIVITIES[slot], part["counts"][slot]) for slot in ["issued", "stall_passes"]]
+    rows += [(wait["slot"], f"waiting for {wait['for']}", wait["count"]) for wait in part["waits"]]
+    return sorted(rows, key=lambda row: -row[2])
 
 
 def run_figures(report: Data) -> dict[str, str]:
@@ -45,7 +62,8 @@ def run_figures(report: Data) -> dict[str, str]:
         "call": "API calls",
     }
     return {
-        "GPU busy, cycles": f"{report['busy_cycles']:,}",
+        "cycles with the GPU busy": f"{report['busy_cycles']:,}",
+        "- with a kernel running": f"{report['kernel_cycles']:,}",
         "launches": f"{report['launches']:,}",
         "end to end with a modelled host, us": f"{host['end_to_end_us']:,.1f}",
         **{f"- {title}": f"{host[f'{kind}_us']:,.1f}" for kind, title in parts.items()},
@@ -58,15 +76,16 @@ def kernel_figures(kernel: Data, config: Data) -> dict[str, str]:
         kernel["occupancy"],
         ["x".join(map(str, kernel[name])) for name in ["grid", "block"]],
     )
+    issuing = kernel["counts"]["issued"] + kernel["counts"]["stall_passes"]
     return {
         "cycles": f"{kernel['cycles']:,}",
         "launches": f"{kernel['launches']:,}",
         "grid, block": ", ".join(shape),
         "warps on a core (occupancy)": f"{fit['achieved']:.1f} of {config['warps']}",
         "registers a thread": str(kernel.get("registers", SHORT_REGISTERS)),
-        "blocks on a core": f"{fit['blocks']}, limited by {fit['limit']}",
-        "at most": f"{fit['warps']}, by {fit['limit']}",
-        **{title: percent(kernel["metrics"][name]) for name, title in METRICS.items()},
+        "blocks that fit a core": f"{fit['blocks']}, limited by {fit['limit']}",
+        "cycles that issue": percent(elapsed(kernel, issuing) / kernel["cycles"]),
+        **{title: percent(kernel["metrics"].get(name)) for name, title in METRICS.items()},
     }
 
 
@@ -79,12 +98,13 @@ def hot_lines(kernel: Data) -> Table:
         rows.append(
             [
                 place,
+                cycles(kernel, line["cycles"]),
                 percent(line["cycles"] / total),
-                main_stall(line["counts"]),
+                activities(line)[0][1],
                 text[0].strip()[:70],
             ]
         )
-    return ["line", ">cycles", "mostly", "source"], rows
+    return ["line", ">cycles", ">share", "mostly", "source"], rows
 
 
 def conversions(kernel: Data) -> Table:
@@ -96,7 +116,7 @@ def conversions(kernel: Data) -> Table:
         for line in found[:_HOT_LINES]
     ]
     named.append(("all", sum(line["cycles"] for line in found), ""))
-    rows = [[place, f"{n:,}", percent(n / total), tensors] for place, n, tensors in named]
+    rows = [[place, cycles(kernel, n), percent(n / total), tensors] for place, n, tensors in named]
     return ["layout conversions", ">cycles", ">share", "tensors left in memory"], rows
 
 
@@ -111,7 +131,9 @@ def comparison(old: Data, new: Data) -> list[Table]:
     def figures(report: Data, kernel: Data | None) -> dict[str, str]:
         if kernel is None:
             return {}
-        slots = {slot: f"{kernel['counts'][slot]:,}" for slot in SLOTS}
+        slots = {
+            words: cycles(kernel, kernel["counts"][slot]) for slot, words in ACTIVITIES.items()
+        }
         return kernel_figures(kernel, report["config"]) | slots
 
     tables = [table(["run", ">before", ">now"], run_figures(old), run_figures(new))]
@@ -135,6 +157,6 @@ def load_report(path: Path) -> Data:
     report = read_document(path, FORMAT, VERSION)
     try:
         comparison(report, report)
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         raise InputError(f"{path} is damaged: {error!r}") from None
     return report

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, WINDOW_SHIFT
+from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE
 from warploom.arch.commands import COPY, MMA
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.operations import ELEMENT_BYTES, Engine, MemoryOp, MmaFormat
@@ -16,6 +16,7 @@ from warploom.tools.sanitize.allocations import Allocations
 from warploom.tools.sanitize.findings import Reporter, in_bytes
 from warploom.tools.sanitize.races import Races
 from warploom.tools.sanitize.shadow import Shadow
+from warploom.tools.sanitize.shared_arrays import SharedArrays
 
 _ENGINES = {
     MemoryOp.MMA: Engine.TENSOR,
@@ -57,7 +58,7 @@ class Accesses:
         allocations: Allocations,
         races: Races,
         reporter: Reporter,
-        shared_bytes: int,
+        shared: SharedArrays,
     ) -> None:
         self._grid, self._allocations, self._races, self._reporter = (
             grid,
@@ -66,7 +67,7 @@ class Accesses:
             reporter,
         )
         self._shadows = {base: Shadow(store.size) for base, store in grid.memory.local.items()}
-        self._shared_end = SHARED_BASE + shared_bytes
+        self._shared = shared
         self._queues: dict[tuple[int, Engine], deque[Command]] = defaultdict(deque)
         self._open: dict[int, Command] = {}
         self._numbers = count(1)
@@ -100,17 +101,12 @@ class Accesses:
     ) -> np.ndarray:
         """Report accesses outside their allocation. Returns which they are."""
         outside = (first >= GLOBAL_BASE) & self._allocations.outside(first, first + size)
-        beyond = (first >> WINDOW_SHIFT == SHARED_BASE >> WINDOW_SHIFT) & (
-            first + size > self._shared_end
-        )
-        if (bad := outside | beyond).any():
+        if (bad := outside | self._shared.outside(first, first + size)).any():
             address = int(first[n := bad.argmax()])
-            past = (
-                f"{in_bytes(address + size - self._shared_end)} past the end of its block's shared"
-                " memory"
-            )
             kind, where = (
-                self._allocations.explain(address, size) if outside[n] else ("out of bounds", past)
+                self._allocations.explain(address, size)
+                if outside[n]
+                else ("out of bounds", self._shared.explain(address, size))
             )
             self._reporter.report(
                 kind, pc, threads[n], f"{verb} {in_bytes(size)} at {address:#x}, {where}"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from warploom.arch import isa
-from warploom.arch.address_map import GLOBAL_BASE, STACK_BASE, STACK_TOP
+from warploom.arch.address_map import GLOBAL_BASE, SHARED_BASE, STACK_BASE, STACK_TOP
 from warploom.arch.config import WARP_SIZE, Config
 from warploom.arch.operations import AtomicOp, ControlOp, Engine, MemoryOp, Unit
 from warploom.arch.registers import Fault
@@ -11,6 +11,7 @@ from warploom.compiler.unset import UNSET_BYTES, UNSET_SYMBOL
 from warploom.refmodels.emulator.executor import Cohort, Step
 from warploom.refmodels.emulator.grid import Grid
 from warploom.refmodels.emulator.halt import Halt
+from warploom.refmodels.emulator.memory import poisoned
 from warploom.refmodels.emulator.warps import AT_BARRIER, EXITED, LANES
 from warploom.tools.sanitize import nans
 from warploom.tools.sanitize.accesses import Accesses
@@ -18,6 +19,7 @@ from warploom.tools.sanitize.allocations import Allocations
 from warploom.tools.sanitize.findings import Finding, Reporter
 from warploom.tools.sanitize.races import Races
 from warploom.tools.sanitize.shadow import ATOMIC, COMPARING, PLAIN
+from warploom.tools.sanitize.shared_arrays import SharedArrays
 from warploom.tools.sanitize.undefined import UNSET, Undefined
 
 _RENDEZVOUS = {op for op in ControlOp if op.name.startswith(("SHUFFLE", "BALLOT"))}
@@ -43,7 +45,8 @@ class CheckedGrid(Grid):
     ) -> None:
         super().__init__(config, dram, memory_end, packet)
         launch = allocations.begin(packet["arguments"])
-        self._module = launch.kernel.module
+        self._module, info = launch.kernel.module, launch.kernel.info
+        self._widen_shared_memory(info.shared_gap_bytes)
         unset = self._module.binary.symbols.get(UNSET_SYMBOL)
         self._unset = (
             range(0)
@@ -52,12 +55,18 @@ class CheckedGrid(Grid):
         )
         self._reporter = reporter = Reporter(found, launch, self)
         self.races, self._undefined = Races(self, reporter, time), Undefined(self, reporter)
-        self._accesses = Accesses(
-            self, allocations, self.races, reporter, launch.exact_shared_bytes
-        )
+        shared = SharedArrays(info.shared_arrays, launch.exact_shared_bytes + info.shared_gap_bytes)
+        self._accesses = Accesses(self, allocations, self.races, reporter, shared)
         self._seeks_nan = nan and not any(finding.kind == nans.KIND for finding in found.values())
         self._furthest = np.zeros(self.warps.pc.size, np.int64)  # The last access since a barrier.
         self._execute, self.executor.execute = self.executor.execute, self._checked
+
+    def _widen_shared_memory(self, gap_bytes: int) -> None:
+        """The gaps between a kernel's arrays count against no limit of the GPU's."""
+        size = self.packet["shared_bytes"] + gap_bytes
+        self.packet = self.packet | {"shared_bytes": size}
+        self.memory.local[SHARED_BASE] = poisoned(self.occupied.size, size)
+        self._constants = self._constant_csrs()
 
     def run(self, limit: int) -> None:
         """A fault is a finding too, and so is a launch that does not end."""

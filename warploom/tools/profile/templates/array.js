@@ -18,7 +18,7 @@ for (const view of document.querySelectorAll(".array")) {
       const inside = time >= 0 && tile < tiles && fed < m;
       const left = Math.floor(tile / down) * columns + column < n ? k - (tile % down) * depth - row * products : 0;
       const used = inside ? Math.min(Math.max(left, 0), products) : 0, part = (100 * used) / products;
-      const colour = tile % 2 ? "#a9c5f5" : "#f6c893";
+      const colour = tile % 2 ? "#8fdcd6" : "#d9c3a5";
       cell.style.background = inside ? `linear-gradient(${colour} ${part}%, #d5dae3 ${part}%)` : "";
       cell.textContent = used ? fed : "";
       busy += used;
