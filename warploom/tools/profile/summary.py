@@ -138,7 +138,7 @@ def comparison(old: Data, new: Data) -> list[Table]:
 
     tables = [table(["run", ">before", ">now"], run_figures(old), run_figures(new))]
     tables[0][1].insert(
-        1, ["speed-up", "", f"{old['busy_cycles'] / max(new['busy_cycles'], 1):.2f}x"]
+        2, ["speed-up", "", f"{old['busy_cycles'] / max(new['busy_cycles'], 1):.2f}x"]
     )
     unpaired, names = list(old["kernels"]), [kernel["name"] for kernel in new["kernels"]]
     for kernel in [*new["kernels"], *[None] * (len(unpaired) - len(names))]:

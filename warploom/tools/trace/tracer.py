@@ -1,8 +1,10 @@
 """Every instruction that the RTL issues, as a line of text."""
 
+import re
 import sys
 from collections import deque
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -11,6 +13,7 @@ import numpy as np
 from warploom.arch import isa
 from warploom.arch.config import Config
 from warploom.arch.disassembly import REGISTER_NAMES, disassemble
+from warploom.compiler import Binary
 from warploom.external.toolchain import Progress
 from warploom.runtime.launch import Launch
 from warploom.sim.rtl import RtlPort
@@ -18,6 +21,7 @@ from warploom.sim.trace_file import TraceEvent, read_events
 from warploom.tools.common.streamed import StreamedRtl
 
 HEADER = f"{'cycle':>8} core {'block':>9} warp mask     {'line':<18} {'instruction':<30} values"
+_LOAD = re.compile(r"= load (?:volatile )?(?:<\d+ x )?(\w+)")
 _SHOWN_VALUES = 4
 _MOST_WAITING = 4096  # Lines that may wait for a result which a fault has kept from coming.
 
@@ -138,7 +142,7 @@ class Tracer(StreamedRtl):
         place, text = f"{Path(file).name}:{line}", disassemble(word, pc - module.address)
         issued = _Issued(
             f"{event.cycle - (self._origin or 0):>8} {who} {mask:08x} {place:<18} {text:<30}",
-            _float_type(decoded, word),
+            _float_type(decoded, word, _line_loads_floats(module.binary, (file, line))),
             mask,
         )
         issued.values = {register: {} for register in registers if register}
@@ -166,10 +170,20 @@ class Tracer(StreamedRtl):
         print(f"{issued.text} {'; '.join(parts)}".rstrip(), file=self._out)
 
 
-def _float_type(row: isa.Instruction, word: int) -> type | None:
-    """That of an instruction's result. A load is taken for one of floats if its register is."""
+@lru_cache(maxsize=4096)
+def _line_loads_floats(binary: Binary, place: tuple[str, int]) -> bool | None:
+    """Whether it does by its IR; None if it loads nothing, or integers as well."""
+    loads = (_LOAD.search(text) for text, at in binary.ir if at == place)
+    kinds = {load[1] in ("float", "half") for load in loads if load}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _float_type(row: isa.Instruction, word: int, loads_floats: bool | None) -> type | None:
+    """That of an instruction's result. Where the line does not tell a load's, its register does."""
     result = next(iter(row.results), None)
-    if result is None or not (result.is_float or (row.size and result.number(word) // 32 == 1)):
+    if result and row.size and loads_floats is None:
+        loads_floats = result.number(word) // 32 == 1
+    if result is None or not (loads_floats if row.size else result.is_float):
         return None
     return np.float16 if row.half or row.size == 2 else np.float32
 
