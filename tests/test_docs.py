@@ -1,6 +1,8 @@
 """The docs say what the code says, and point at what exists."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,3 +31,9 @@ def test_the_readme_example_runs(capsys):
     (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
     exec(example, {})
     assert capsys.readouterr().out.startswith("[0. 2. 4. 6.]")
+
+
+def test_the_example_of_a_testbench_runs(tmp_path):
+    page = (ROOT / "docs" / "testbenches.md").read_text("utf-8")
+    (tmp_path / "test_sum.py").write_text(re.findall(r"(?s)```python\n(.*?)```", page)[0])
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)

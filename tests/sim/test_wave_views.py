@@ -96,6 +96,8 @@ def test_the_array_shows_a_diagonal_wave_of_the_right_numbers(run):
 def test_a_bank_is_read_only_while_it_shows_an_open_row(run):
     commands, banks = (run.shown("dram", f"column_{pin}") for pin in ("command", "bank"))
     assert {"READ", "WRITE"} <= set(commands)
+    layout = run.path.with_suffix(".dram.gtkw").read_text()
+    assert set(re.findall(r"\{bank(\d+)_row", layout)) == set(banks) - {"."}
     for bank in set(banks) - {"."}:
         states = run.shown("dram", f"bank{bank}_state")
         assert set(states[banks == bank]) == {"OPEN"}

@@ -20,7 +20,7 @@ from warploom.sim.launch import CYCLE_PS
 from warploom.verilog import TOP
 
 #: For each view: the moment at which it opens, and how far it is zoomed out.
-VIEWS = {"scheduler": ("instruction", -11.5), "array": ("product", -12.7), "dram": ("launch", -13)}
+VIEWS = {"scheduler": ("instruction", -11.5), "array": ("product", -12.7), "dram": ("launch", -12.8)}
 BLANK = "?black?."
 """What a signal shows while it means nothing."""
 REAL = 0
@@ -57,6 +57,7 @@ class Layout:
         }
         self._moments: dict[str, int] = {}
         self._words: list[int] = []
+        self._used_banks: set[str] = set()
         self.instructions = self._filters / "instructions.txt"
         """Where the simulator lists the instruction words and the moments that it has seen."""
 
@@ -71,7 +72,7 @@ class Layout:
         self.instructions.write_text("")
         self._write_layouts()
 
-    def complete(self, window: tuple[int, int] | None) -> None:
+    def complete(self, window: tuple[int, int]) -> None:
         """Add what the simulator has listed: the instructions, and the moments in ``window``."""
         if not self.instructions.exists():
             return
@@ -81,9 +82,10 @@ class Layout:
                 self._words.append(int(what, 16))
             if name == "end" or name not in self._moments:
                 self._moments[name] = int(time) - CYCLE_PS  # It was seen at the end of its cycle.
-        if window:
-            first, last = (self._moments.get("launch", 0) + n * CYCLE_PS for n in window)
-            self._moments = {n: time for n, time in self._moments.items() if first <= time <= last}
+        first, last = (self._moments.get("launch", 0) + n * CYCLE_PS for n in window)
+        so_far = {name: time for name, time in self._moments.items() if time <= last}
+        self._used_banks = {name for name in so_far if name.startswith("bank")}
+        self._moments = {name: time for name, time in so_far.items() if time >= first}
         self.instructions.unlink()
         self._write_layouts()
 
@@ -123,7 +125,9 @@ class Layout:
 
     def _add_view(self, save: GTKWSave, name: str) -> None:
         for wire in self._views[name].wires if name in self._views else ():
-            self._add(save, self._views[name], wire)
+            bank = re.match(r"bank\d+", wire)
+            if not bank or bank[0] in self._used_banks:
+                self._add(save, self._views[name], wire)
 
     def _add_block(self, save: GTKWSave, block: Block) -> None:
         with save.group(block.name, closed=not self._wanted):

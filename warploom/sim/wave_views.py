@@ -174,18 +174,22 @@ def _dram(view: _View, config: Config) -> None:
 
 
 def _moments(view: _View, config: Config) -> None:
-    """Tells the layout of the times for its markers."""
+    """Tells the layout of the times for its markers, and of the banks that it should show."""
     busy = view.path("dispatcher.busy")
     products = (view.path(f"core{n}.{_SEQUENCER}.row_starts") for n in range(config.cores))
     view.lines += [
         'import "DPI-C" function void note_moment(input string name);',
         "bit _was_busy = 0, _multiplied = 0;",
+        f"bit {bits(DRAM_BANKS)}_used = 0;",
         f"always @(posedge {TOP}.clk) if (!{TOP}.rst) begin",
         f'  if ({busy} && !_was_busy) note_moment("launch");',
         f'  if (!{busy} && _was_busy) note_moment("end");',
         f'  if (({" || ".join(products)}) && !_multiplied) begin note_moment("product");',
         "    _multiplied <= 1; end",
         f"  _was_busy <= {busy};",
+        f"  for (int n = 0; n < {DRAM_BANKS}; n++) if ({TOP}.dram.open[n] && !_used[n])",
+        '    note_moment($sformatf("bank%0d", n));',
+        f"  _used <= _used | {TOP}.dram.open;",
         "end",
     ]
 

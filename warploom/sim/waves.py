@@ -95,7 +95,7 @@ def recording(waves: Waves, config: Config, progress: Progress) -> Iterator[dict
         }
     finally:
         _check_room(waves.path)
-        layout.complete(waves.window)
+        layout.complete((first, last))
         _last_recording().write_bytes(bytes(waves.path))
 
 
