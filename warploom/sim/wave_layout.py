@@ -20,7 +20,11 @@ from warploom.sim.launch import CYCLE_PS
 from warploom.verilog import TOP
 
 #: For each view: the moment at which it opens, and how far it is zoomed out.
-VIEWS = {"scheduler": ("instruction", -11.5), "array": ("product", -12.7), "dram": ("launch", -12.8)}
+VIEWS = {
+    "scheduler": ("instruction", -11.5),
+    "array": ("product", -12.7),
+    "dram": ("launch", -12.8),
+}
 BLANK = "?black?."
 """What a signal shows while it means nothing."""
 REAL = 0
