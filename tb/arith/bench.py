@@ -16,7 +16,7 @@ from warploom.hw.parts.sharing import shared
 from warploom.refmodels.arith import evaluate
 from warploom.tb.arith.judges import judge
 from warploom.tb.arith.operands import Words
-from warploom.tb.harness import Dut, settle, tick
+from warploom.tb.lib.bench import Bench
 
 LANES = 32
 
@@ -50,15 +50,26 @@ class LaneRow(wiring.Component):
         return m
 
 
-def _drive(dut: Dut, op: Enum, half: bool, rounding: Rounding, operands: Words) -> None:
-    for port, words in zip((dut.a, dut.b, dut.c), operands, strict=True):
-        port.value = int.from_bytes(words.tobytes(), "little")
-    dut.op.value, dut.half.value, dut.rounding.value = op.value, int(half), rounding.value
+def _drive(tb: Bench, op: Enum, half: bool, rounding: Rounding, operands: Words) -> None:
+    a, b, c = (row.tobytes() for row in operands)
+    tb.drive(op=op, half=half, rounding=rounding, a=a, b=b, c=c)
 
 
-def result(dut: Dut) -> Words:
+def result(tb: Bench) -> Words:
     """The lanes' results."""
-    return np.frombuffer(int(dut.result.value).to_bytes(4 * LANES, "little"), np.uint32)
+    return np.frombuffer(tb.result.to_bytes(4 * LANES, "little"), np.uint32)
+
+
+async def _iterate(tb: Bench, op: Enum, half: bool, operands: Words) -> None:
+    """Start an iterative lane and wait for it. It must keep its own copy of the inputs."""
+    tb["start"] = 1
+    await tb.tick()
+    tb["start"] = 0
+    _drive(tb, op, not half, Rounding.UP, ~operands)
+    await tb.settle()
+    assert not tb.done
+    await tb.dut.done.rising_edge
+    await tb.tick(1 + random.randrange(2))
 
 
 def _beats(jobs: list[Job]) -> list[tuple[int, slice]]:
@@ -72,30 +83,17 @@ def _beats(jobs: list[Job]) -> list[tuple[int, slice]]:
     return beats
 
 
-async def run(dut: Dut, jobs: list[Job], *, iterative: bool = False) -> list[Words]:
+async def run(tb: Bench, jobs: list[Job], *, iterative: bool = False) -> list[Words]:
     """The RTL's results for each job."""
     results, beats = [np.zeros_like(operands[0]) for *_, operands in jobs], _beats(jobs)
     behind = 0 if iterative else LATENCY
     for cycle, (n, cases) in enumerate(beats + beats[:behind]):
         op, half, rounding, operands = jobs[n]
-        _drive(dut, op, half, rounding, operands[:, cases])
-        if iterative:
-            dut.start.value = 1
-            await tick(dut)
-            dut.start.value = 0
-            _drive(
-                dut, op, not half, Rounding.UP, ~operands[:, cases]
-            )  # It must have kept its own.
-            await settle()
-            assert not dut.done.value
-            while not dut.done.value:
-                await tick(dut)
-            await tick(dut, random.randrange(2))
-        else:
-            await tick(dut)
+        _drive(tb, op, half, rounding, operands[:, cases])
+        await (_iterate(tb, op, half, operands[:, cases]) if iterative else tb.tick())
         if cycle >= behind:
             n, cases = beats[cycle - behind]
-            results[n][cases] = result(dut)[: len(results[n][cases])]
+            results[n][cases] = result(tb)[: len(results[n][cases])]
     return results
 
 
@@ -108,9 +106,9 @@ def compare(what: str, job: Job, got: Words, expected: Words) -> None:
         raise AssertionError(f"{what}: {mode} of {shown} is {got[n]:08x}, not {expected[n]:08x}")
 
 
-async def check(dut: Dut, jobs: list[Job], *, iterative: bool = False) -> None:
+async def check(tb: Bench, jobs: list[Job], *, iterative: bool = False) -> None:
     """The RTL and the reference model must both give what the outside judges give."""
-    for job, got in zip(jobs, await run(dut, jobs, iterative=iterative), strict=True):
+    for job, got in zip(jobs, await run(tb, jobs, iterative=iterative), strict=True):
         op, half, rounding, operands = job
         cases = operands.T.tolist()
         expected = np.array([judge(op, a, b, c, half, rounding) for a, b, c in cases], np.uint32)

@@ -8,7 +8,10 @@ from warploom.arch.operations import ConvertOp, Rounding
 from warploom.hw.arith.convert_lane import ConvertLane
 from warploom.tb.arith.bench import LaneRow, check
 from warploom.tb.arith.operands import floats, integers
-from warploom.tb.harness import reset, simulate
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+
+BLOCK = LaneRow(ConvertLane)
 
 
 def operands(op, half, seed):
@@ -20,10 +23,10 @@ def operands(op, half, seed):
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def every_operation_format_and_rounding(dut):
-    await reset(dut)
+    tb = await Bench.start(dut, BLOCK)
     modes = enumerate(itertools.product(ConvertOp, (False, True), Rounding))
-    await check(dut, [(op, h, r, operands(op, h, seed)) for seed, (op, h, r) in modes])
+    await check(tb, [(op, h, r, operands(op, h, seed)) for seed, (op, h, r) in modes])
 
 
 def test_convert_lane():
-    simulate(LaneRow(ConvertLane), __name__)
+    simulate(BLOCK, __name__)

@@ -7,17 +7,21 @@ from warploom.arch.operations import FmaOp, Rounding
 from warploom.hw.arith.float_add import FloatAdd
 from warploom.tb.arith.bench import LANES, LaneRow, compare, result
 from warploom.tb.arith.operands import floats
-from warploom.tb.harness import settle, simulate, tick
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+
+BLOCK = LaneRow(FloatAdd)
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def sums_match_numpy(dut):
+    tb = Bench(dut, BLOCK)
     operands, sums = floats(3000 * LANES, half=False), []
     for a, b, _ in np.hsplit(operands, operands.shape[1] // LANES):
-        dut.a.value, dut.b.value = (int.from_bytes(x.tobytes(), "little") for x in (a, b))
-        await tick(dut)
-        await settle()
-        sums.append(result(dut))
+        tb.drive(a=a.tobytes(), b=b.tobytes())
+        await tb.tick()
+        await tb.settle()
+        sums.append(result(tb))
     with np.errstate(all="ignore"):
         exact = operands[0].view(np.float32) + operands[1].view(np.float32)
     expected = np.where(np.isnan(exact), 0x7FC0_0000, exact.view(np.uint32))
@@ -26,4 +30,4 @@ async def sums_match_numpy(dut):
 
 
 def test_float_add():
-    simulate(LaneRow(FloatAdd), __name__)
+    simulate(BLOCK, __name__)

@@ -16,7 +16,8 @@ from warploom.hw.arith.divide_lane import DivideLane
 from warploom.hw.arith.fma_lane import FmaLane
 from warploom.tb.arith.bench import LaneRow, check
 from warploom.tb.arith.operands import floats
-from warploom.tb.harness import parameter, reset, simulate
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import parameter, simulate
 from warploom.tb.lib.tally import IN_FULL, tally
 
 LANES = {"fma": FmaLane, "convert": ConvertLane, "divide": DivideLane}
@@ -43,8 +44,8 @@ HARD = {
 
 
 async def judged(dut, jobs, what):
-    await reset(dut)
-    await check(dut, jobs, iterative=parameter("lane") == "divide")
+    tb = await Bench.start(dut, LaneRow(LANES[parameter("lane")]))
+    await check(tb, jobs, iterative=parameter("lane") == "divide")
     tally(what, sum(operands.shape[1] for *_, operands in jobs))
 
 

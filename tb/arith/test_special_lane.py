@@ -9,8 +9,10 @@ from warploom.hw.arith.special_lane import SpecialLane
 from warploom.refmodels.arith import evaluate
 from warploom.tb.arith.bench import LaneRow, compare, run
 from warploom.tb.arith.operands import floats
-from warploom.tb.harness import reset, simulate
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
+BLOCK = LaneRow(SpecialLane)
 EXACT = {
     SpecialOp.EXP2: np.exp2,
     SpecialOp.LOG2: np.log2,
@@ -31,14 +33,14 @@ def apply(op, x):
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def equals_the_model(dut):
-    await reset(dut)
+    tb = await Bench.start(dut, BLOCK)
     jobs = [(op, False, Rounding.UP, sample(40000)) for op in SpecialOp]
-    for job, got in zip(jobs, await run(dut, jobs), strict=True):
+    for job, got in zip(jobs, await run(tb, jobs), strict=True):
         compare("RTL", job, got, evaluate(job[0], job[3][0]))
 
 
 def test_special_lane():
-    simulate(LaneRow(SpecialLane), __name__)
+    simulate(BLOCK, __name__)
 
 
 @pytest.mark.parametrize("op", SpecialOp)

@@ -8,34 +8,36 @@ from warploom.arch import registers
 from warploom.arch.config import PRESETS
 from warploom.arch.registers import PACKET
 from warploom.hw.dispatch.dispatcher import Dispatcher
-from warploom.tb.bus_memory import serve
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import LineMemory
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = Dispatcher(replace(PRESETS["tiny"], cores=2, queues=2), {})
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
-async def a_launch_ends_when_its_cores_are_empty(dut):
-    pins = await Pins(dut, BLOCK).reset()
+@cocotb.parametrize(stall=[0.0, 0.5])
+async def a_launch_ends_when_its_cores_are_empty(dut, stall):
+    tb = await Bench.start(dut, BLOCK, stall)
     packet = PACKET.pack(grid_x=5, grid_y=1, grid_z=1, threads=1, entry=0x80)
-    cocotb.start_soon(serve(dut, pins, "buses.1", bytearray(packet.to_bytes(64, "little")), 0.0))
-    pins.drive(
-        memory_idle=1,
-        **{"cores.0.idle": 1, "cores.1.idle": 1, "cores.1.fits": 1, "cores.1.queues": 0b10},
-    )
-    tail = registers.QUEUE_BASE + registers.QUEUE_STRIDE + registers.QueueRegister.TAIL
-    pins.drive(**{"registers.write": 1, "registers.write_address": tail, "registers.write_data": 1})
-    await tick(dut)
+    LineMemory(packet.to_bytes(64, "little")).serve(tb.buses[1])
+    tb.memory_idle = 1
+    tb.cores[0].idle = 1
+    tb.cores[1].drive(idle=1, fits=1, queues=0b10)
+
+    doorbell = registers.QUEUE_BASE + registers.QUEUE_STRIDE + registers.QueueRegister.TAIL
+    tb.registers.drive(write=1, write_address=doorbell, write_data=1)
+    await tb.tick()
     placed = []
     for _ in range(40):
-        await tick(dut)
-        assert not pins["irq"]
-        placed += [(n, pins[f"cores.{n}.block"]["x"]) for n in range(2) if pins[f"cores.{n}.place"]]
+        await tb.tick()
+        assert not tb.irq
+        placed += [(n, core.block.x) for n, core in enumerate(tb.cores) if core.place]
     assert placed == [(1, x) for x in range(5)]
-    pins["cores.1.queues"] = 0
-    await tick(dut, 2)
-    assert pins["irq"]
+
+    tb.cores[1].queues = 0
+    await tb.tick(2)
+    assert tb.irq
 
 
 def test_dispatcher():

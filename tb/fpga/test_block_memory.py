@@ -5,76 +5,81 @@ import random
 import cocotb
 
 from warploom.hw.fpga.block_memory import BlockMemory
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import bits_of
 
 BLOCK = BlockMemory(1024, watched=128)
 
 
-async def until(dut, pins, name):
+async def until(tb, axi_signal):
     """Meanwhile the host reads now and then, and so holds the transfer up."""
     while True:
-        pins["host.valid"] = random.random() < 0.3
-        await tick(dut)
-        if pins[name]:
-            pins["host.valid"] = 0
+        tb.host.valid = random.random() < 0.3
+        await tb.tick()
+        if tb.axi[axi_signal]:
+            tb.host.valid = 0
             return
 
 
-async def write(dut, pins, line, data, strobes):
-    pins.drive(**{"axi.awaddr": 64 * line, "axi.wstrb": strobes, "axi.bready": 1})
-    pins.drive(**{"axi.wdata": int.from_bytes(data, "little"), "axi.awvalid": 1, "axi.wvalid": 1})
-    await until(dut, pins, "axi.awready")
-    pins.drive(**{"axi.awvalid": 0, "axi.wvalid": 0})
-    await until(dut, pins, "axi.bvalid")
+async def write(tb, line, data, strobes):
+    tb.axi.drive(awvalid=1, awaddr=64 * line, wvalid=1, wdata=data, wstrb=strobes, bready=0)
+    await until(tb, "awready")
+    tb.axi.drive(awvalid=0, wvalid=0)
+    await take_answer(tb, "b")
 
 
-async def read(dut, pins, line):
-    pins.drive(**{"axi.araddr": 64 * line, "axi.arvalid": 1, "axi.rready": 0})
-    await until(dut, pins, "axi.arready")
-    pins["axi.arvalid"] = 0
-    await until(dut, pins, "axi.rvalid")
-    await tick(dut, random.randrange(3))
-    pins["axi.rready"] = 1
-    await tick(dut)
-    assert pins["axi.rvalid"]
-    return pins["axi.rdata"].to_bytes(64, "little")
+async def read(tb, line):
+    tb.axi.drive(arvalid=1, araddr=64 * line)
+    await until(tb, "arready")
+    tb.axi.arvalid = 0
+    await take_answer(tb, "r")
+    return tb.axi.rdata.to_bytes(64, "little")
+
+
+async def take_answer(tb, channel):
+    """It is left waiting for a few cycles first."""
+    await until(tb, f"{channel}valid")
+    await tb.tick(random.randrange(3))
+    tb.axi[f"{channel}ready"] = 1
+    await tb.tick()
+    assert tb.axi[f"{channel}valid"]
+    tb.axi[f"{channel}ready"] = 0
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def both_sides_see_each_other(dut):
-    pins, model = await Pins(dut, BLOCK).reset(), bytearray(random.randbytes(1024))
+    tb, model = await Bench.start(dut, BLOCK), bytearray(random.randbytes(1024))
     for word in range(256):
-        value = int.from_bytes(model[4 * word :][:4], "little")
-        pins.drive(**{"host.valid": 1, "host.write": 1, "host.address": word})
-        pins["host.write_data"] = value
-        await tick(dut)
-    pins.drive(**{"host.valid": 0, "host.write": 0})
+        tb.host.drive(valid=1, write=1, address=word, write_data=model[4 * word :][:4])
+        await tb.tick()
+    tb.host.drive(valid=0, write=0)
+
     for line in [0, 1, 9, 5, 12, 7]:
         data, strobes = random.randbytes(64), random.getrandbits(64)
-        await write(dut, pins, line, data, strobes)
-        for n in (n for n in range(64) if strobes >> n & 1):
-            model[64 * line + n] = data[n]
-    assert b"".join([await read(dut, pins, line) for line in range(16)]) == model
-    assert pins["host.written"] == {"first": 5, "end": 13}
+        await write(tb, line, data, strobes)
+        for byte in bits_of(strobes):
+            model[64 * line + byte] = data[byte]
+    assert b"".join([await read(tb, line) for line in range(16)]) == model
+    assert tb.host.written == {"first": 5, "end": 13}
 
-    pins.drive(**{"host.valid": 1, "host.address": 16 * 9 + 3, "host.forget": 1})
-    await tick(dut, 2)
-    assert pins["host.read_data"].to_bytes(4, "little") == model[64 * 9 + 12 :][:4]
-    assert pins["host.written"]["end"] == 0
+    tb.host.drive(valid=1, address=16 * 9 + 3, forget=1)
+    await tb.tick(2)
+    assert tb.host.read_data.to_bytes(4, "little") == model[64 * 9 + 12 :][:4]
+    assert tb.host.written.end == 0
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def a_reset_of_the_gpu_gets_no_late_answer(dut):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK, may_withdraw=["axi.ar", "axi.r"])
     for cycles in range(1, 20):
-        pins.drive(**{"axi.arvalid": 1, "abandon": 0})
-        await tick(dut, cycles)
-        pins.drive(**{"axi.arvalid": 0, "abandon": 1})
-        await tick(dut)
-        pins["abandon"] = 0
-        await tick(dut, 20)
-        assert not pins["axi.rvalid"]
+        tb.axi.arvalid = 1
+        await tb.tick(cycles)
+        tb.axi.arvalid, tb.abandon = 0, 1
+        await tb.tick()
+        tb.abandon = 0
+        await tb.tick(20)
+        assert not tb.axi.rvalid
 
 
 def test_block_memory():

@@ -9,42 +9,43 @@ from cocotb.triggers import Timer
 from warploom.arch.serial_line import BAUD, FPGA_CLOCK_HZ
 from warploom.hw.fpga.uart import Receiver, Transmitter
 from warploom.sim.serial_pins import BIT_PS, receive_byte, send_byte
-from warploom.tb.harness import receive, reset, send, simulate
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.scoreboard import Scoreboard
+from warploom.tb.lib.simulation import simulate
 
 BIT = Fraction(FPGA_CLOCK_HZ, BAUD)
 BYTES = [0, 0xFF, 0x55, 0xAA, *random.Random(1).randbytes(60)]
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
-async def sends_at_the_true_rate(dut):
-    await reset(dut)
-    cocotb.start_soon(send(dut, "bytes", BYTES))
+@cocotb.parametrize(stall=[0.0, 0.99])
+async def sends_at_the_true_rate(dut, stall):
+    tb = await Bench.start(dut, Transmitter(BIT), stall)
+    tb.bytes.feed(BYTES)
     assert [await receive_byte(dut.line) for _ in BYTES] == BYTES
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(rate=[0.975, 1, 1.025])
 async def receives_from_a_clock_that_is_off(dut, rate):
-    dut.line.value = 1
-    await reset(dut)
-    received = cocotb.start_soon(receive(dut, "bytes", len(BYTES)))
+    tb = await Bench.start(dut, Receiver(BIT))
+    received = Scoreboard(tb.bytes, BYTES)
     for byte in BYTES:
         await send_byte(dut.line, byte, round(BIT_PS * rate))
-    assert [int(byte) for byte in (await received)[0]] == BYTES
+    await received.drained()
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def receives_no_glitch_and_no_broken_frame(dut):
-    dut.line.value = 1
-    await reset(dut)
-    received = cocotb.start_soon(receive(dut, "bytes", 1))
+    tb = await Bench.start(dut, Receiver(BIT))
+    received = Scoreboard(tb.bytes, [0x42])
     for low_bits in (0.25, 9.8):
-        dut.line.value = 0
+        tb.line = 0
         await Timer(round(low_bits * BIT_PS), "ps")
-        dut.line.value = 1
+        tb.line = 1
         await Timer(12 * BIT_PS, "ps")
     await send_byte(dut.line, 0x42)
-    assert int((await received)[0][0]) == 0x42
+    await received.drained()
 
 
 def test_transmitter():

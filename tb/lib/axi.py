@@ -41,6 +41,8 @@ def _quieten(dut: Dut) -> None:
 
 def _stall_channels(model: AxiRam | AxiMaster | AxiLiteMaster, stall: float) -> None:
     writes, reads = model.write_if, model.read_if
+    assert writes is not None
+    assert reads is not None
     channels = [writes.aw_channel, writes.w_channel, writes.b_channel]
     for channel in [*channels, reads.ar_channel, reads.r_channel] if stall else []:
         channel.set_pause_generator(random.random() < stall for _ in itertools.count())

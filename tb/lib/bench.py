@@ -11,7 +11,7 @@ Registers and memories start from random bits, so a test of anything with state 
 """
 
 from collections.abc import Callable, Collection
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import cocotb
 from amaranth.lib import wiring
@@ -51,9 +51,9 @@ class _Wiring:
         if member.is_port:
             pin = Pin(self.dut._get("__".join(map(str, path))), Codec(member.shape))
             if member.flow == wiring.In:
-                self.inputs.append((pin, member.init or 0))
+                self.inputs.append((pin, member.init or 0))  # pyright: ignore[reportAttributeAccessIssue]
             return pin
-        made = self.members(member.signature, path)
+        made = self.members(cast(wiring.Signature, member.signature), path)
         if "payload" not in made:
             return Ports(made)
         end = Source if member.signature.members["valid"].flow == wiring.In else Sink

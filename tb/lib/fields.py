@@ -11,7 +11,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, EnumMeta
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from amaranth.hdl import Shape, ShapeLike
 from amaranth.lib import data
@@ -34,7 +34,7 @@ class Codec:
     @cached_property
     def parts(self) -> dict[Any, "Codec"]:
         """The fields of a struct, or the elements of an array."""
-        layout = data.Layout.cast(self.shape)
+        layout = cast(data.Layout, self.shape)
         return {key: Codec(field.shape, field.offset) for key, field in layout}
 
     def pack(self, value: Payload) -> int:

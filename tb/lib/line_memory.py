@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cocotb
 import numpy as np
@@ -59,6 +59,14 @@ def is_answered(request: dict[str, Payload]) -> bool:
     return request["op"] in (BusOp.READ, BusOp.ATOMIC)
 
 
+async def exchange(bus: Ports, requests: Sequence[dict[str, Payload]]) -> list[list[int]]:
+    """Be a client on a block's bus: send all the requests, and give the responses."""
+    sending = bus.request.feed(requests)
+    responses = await bus.response.receive_many(sum(map(is_answered, requests)))
+    await sending
+    return responses
+
+
 class LineMemory:
     """A memory that acts on one request at a time.
 
@@ -85,6 +93,10 @@ class LineMemory:
         if fields.op is BusOp.ATOMIC:
             _apply_atomic(line, fields)
         return before
+
+    def apply_all(self, requests: Iterable[dict[str, Payload]]) -> list[list[int]]:
+        """Act on each request in turn. Gives the responses."""
+        return [words for words in map(self.apply, requests) if words is not None]
 
     def serve(self, bus: Ports, latency: int = 1) -> None:
         """Stand in for memory on a block's bus, stalling as that bus's drivers do."""

@@ -2,8 +2,10 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from amaranth.lib import wiring
@@ -14,6 +16,7 @@ from warploom.sim.build import PROGRAM, Builder
 from warploom.sim.dram import DramContents, device_sources
 from warploom.sim.hierarchy import Hierarchy
 from warploom.sim.launch import TOP, importable, run_tests
+from warploom.tb.lib.coverage import HITS_VARIABLE, Covergroup
 from warploom.verilog.design import convert
 from warploom.verilog.emitter import Style
 
@@ -27,6 +30,7 @@ def simulate(
     dram_bytes: int = 0,
     style: Style = Style.FAST,
     inside: bool | Sequence[str] = False,
+    covers: Covergroup | None = None,
 ) -> None:
     """Build ``component`` and run the cocotb tests of ``module`` (pass ``__name__``) on it.
 
@@ -34,7 +38,8 @@ def simulate(
     which must fit JSON, from ``parameter``. A component that holds the DRAM model gives its size
     as ``dram_bytes``. With ``WAVES=file.vcd`` in the environment the run is recorded there.
     ``inside`` names the inner blocks whose signals the tests can read; ``True`` is all of them.
-    Raises if a test fails, if none runs or if an ``Assert`` in the block fires.
+    Raises if a test fails, if none runs, if an ``Assert`` in the block fires, or if the tests leave
+    a case of ``covers`` unhit.
     """
     __tracebackhide__ = True
     waves = os.environ.get("WAVES", "")
@@ -50,8 +55,12 @@ def simulate(
     variables["WARPLOOM_TEST_PARAMETERS"] = json.dumps(dict(parameters or {}))
     variables |= {"COCOTB_TEST_FILTER": tests} if tests else {}
     variables |= {"WARPLOOM_WAVES_FILE": waves, "WARPLOOM_WAVES_FIRST": "0"} if kind else {}
-    with closing(DramContents(dram_bytes)) as dram:
-        run_tests(folder / PROGRAM, module, variables | dram.variables, 1, [dram.descriptor])
+    with closing(DramContents(dram_bytes)) as dram, tempfile.TemporaryDirectory() as scratch:
+        hits = Path(scratch) / "hits"
+        variables |= dram.variables | {HITS_VARIABLE: str(hits)}
+        run_tests(folder / PROGRAM, module, variables, 1, [dram.descriptor])
+        if covers and not os.environ.get("COCOTB_TEST_FILTER"):  # One test cannot hit them all.
+            covers.check(hits)
 
 
 def parameter(name: str, default: object = None) -> Any:  # noqa: ANN401

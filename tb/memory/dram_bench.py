@@ -1,28 +1,27 @@
 """The DRAM controller with the DRAM model on its pins, for tests to drive over AXI."""
 
-import logging
-from typing import Any
-
 from amaranth.hdl import Module, Signal
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
-from cocotbext.axi import AxiBus, AxiMaster
+from cocotbext.axi import AxiMaster
 
 from warploom.arch.config import Config
-from warploom.hw.memory.axi import Axi4
+from warploom.hw.memory.axi import Axi4, Axi4Port
 from warploom.hw.memory.dram_controller import DramController, DramEvents
 from warploom.hw.parts.clock_gate import resettable
 from warploom.sim.board import dram_device
-from warploom.tb.harness import Dut, reset, tick
+from warploom.tb.lib.axi import axi_master
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.clock import Dut
 
 
 class DramBench(wiring.Component):
     """``restart`` resets the controller but not the DRAM."""
 
-    axi: Any
+    axi: Axi4Port
     restart: Signal
     ready: Signal
-    events: Any
+    events: data.View
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -40,10 +39,8 @@ class DramBench(wiring.Component):
         return m
 
 
-async def start(dut: Dut) -> AxiMaster:
-    """Reset the bench and wait until it is ready. Gives cocotbext-axi's master on its port."""
-    await reset(dut)
-    while not dut.ready.value:
-        await tick(dut)
-    logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
-    return AxiMaster(AxiBus.from_prefix(dut, "axi_"), dut.clk, dut.rst)
+async def start(dut: Dut, config: Config, stall: float = 0.0) -> tuple[Bench, AxiMaster]:
+    """Reset the bench and wait until it is ready. Also gives cocotbext-axi's master on its port."""
+    tb = await Bench.start(dut, DramBench(config))
+    await tb.until(lambda: tb.ready)
+    return tb, axi_master(dut, stall)

@@ -5,48 +5,55 @@ import random
 import cocotb
 
 from warploom.hw.memory.arbiter import WAITING_RESPONSES, Arbiter
-from warploom.hw.memory.bus import Request
-from warploom.tb.harness import receive, reset, send, simulate
-from warploom.tb.memory.bus_model import pack, unpack
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.scoreboard import Scoreboard
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    random_words,
+)
 
 CLIENTS, COUNT = 3, 60
+BLOCK = Arbiter(CLIENTS)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5], group=[1, 4])
 async def groups_take_turns(dut, stall, group):
-    await reset(dut)
+    tb = await Bench.start(dut, BLOCK, stall)
+    for number, client in enumerate(tb.clients):
+        mine = [{"line": n, "word": number, "hold": (n + 1) % group > 0} for n in range(COUNT)]
+        client.request.feed(mine)
+
+    merged = await tb.request.receive_many(CLIENTS * COUNT)
+
+    order = [each.client for each in merged]
+    assert order == [each.request.word for each in merged]
     for client in range(CLIENTS):
-        mine = [{"line": n, "word": client, "hold": (n + 1) % group > 0} for n in range(COUNT)]
-        cocotb.start_soon(send(dut, f"clients.{client}.request", map(pack, mine), stall))
-    payloads, cycles = await receive(dut, "request", CLIENTS * COUNT, stall)
-    order, requests = zip(*(divmod(int(p), 1 << Request.size) for p in payloads), strict=True)
-    requests = [unpack(request) for request in requests]
-    assert list(order) == [request["word"] for request in requests]
-    for client in range(CLIENTS):
-        assert [r["line"] for r in requests if r["word"] == client] == list(range(COUNT))
+        assert [each.request.line for each in merged if each.client == client] == [*range(COUNT)]
     assert all(order[n] == order[n - n % group] for n in range(len(order)))
     if not stall:
-        assert list(order) == [n // group % CLIENTS for n in range(len(order))]
-        assert cycles == len(order) + 1
+        assert order == [n // group % CLIENTS for n in range(len(order))]
+        assert tb.cycle == len(order) + 1
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.8])
 async def a_slow_client_does_not_hold_up_the_rest(dut, stall):
-    await reset(dut)
+    tb = await Bench.start(dut, BLOCK, stall)
+    tb.response.stall = 0
     clients = [0] * WAITING_RESPONSES + random.choices([1, 2], k=200) + [0] * 20
-    cocotb.start_soon(send(dut, "response", [c << 512 | n for n, c in enumerate(clients)]))
+    responses = [{"client": client, "data": random_words(16)} for client in clients]
+    tb.response.feed(responses)
 
-    async def check(client):
-        lines, _ = await receive(dut, f"clients.{client}.response", clients.count(client), stall)
-        assert [int(line) for line in lines] == [n for n, c in enumerate(clients) if c == client]
+    def listen(client):
+        expected = [each["data"] for each in responses if each["client"] == client]
+        return Scoreboard(tb.clients[client].response, expected)
 
-    for task in [cocotb.start_soon(check(client)) for client in (1, 2)]:
-        await task
-    assert not dut.idle.value
-    await check(0)
+    for scoreboard in [listen(1), listen(2)]:
+        await scoreboard.drained()
+    assert not tb.idle
+    await listen(0).drained()
 
 
 def test_arbiter():
-    simulate(Arbiter(CLIENTS), __name__)
+    simulate(BLOCK, __name__)

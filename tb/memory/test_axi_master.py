@@ -5,43 +5,50 @@ import random
 import cocotb
 
 from warploom.hw.memory.axi_master import AxiMaster
-from warploom.tb.harness import receive, reset, send, simulate, tick
-from warploom.tb.memory.bus_model import PlainMemory, axi_ram, read, write
+from warploom.tb.lib.axi import axi_ram
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import (
+    LineMemory,
+    read,
+    write,
+)
+from warploom.tb.lib.scoreboard import Scoreboard
+from warploom.tb.lib.simulation import simulate
 
 WRITES = 4
+BLOCK = AxiMaster(WRITES)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.7])
 async def reads_wait_for_writes_of_their_line(dut, stall):
-    await reset(dut)
-    ram, model = axi_ram(dut, 1024, stall), PlainMemory(1024)
+    tb = await Bench.start(dut, BLOCK, stall)
+    ram, model = axi_ram(dut, stall, size=1024), LineMemory(1024)
+    fills = Scoreboard(tb.fill)
     for _ in range(40):
         writes = [write(random.randrange(8), random.getrandbits(64)) for _ in range(WRITES)]
-        await send(dut, "reserve", [update["line"] for update in writes], stall)
-        cocotb.start_soon(
-            send(dut, "write", [w["strobes"] << 512 | w["data"] for w in writes], stall)
-        )
-        cocotb.start_soon(send(dut, "read", lines := random.sample(range(8), 8), stall))
-        for update in writes:
-            model.serve(update)
-        found, _ = await receive(dut, "fill", len(lines), stall)
-        assert [int(line) for line in found] == [model.serve(read(line)) for line in lines]
-        assert dut.idle.value
+        lines = random.sample(range(8), 8)
+        fills.expect(*model.apply_all([*writes, *map(read, lines)]))
+
+        await tb.reserve.send_all(each["line"] for each in writes)
+        tb.write.feed([{"data": each["data"], "strobes": each["strobes"]} for each in writes])
+        tb.read.feed(lines)
+        await fills.drained()
+        assert tb.idle
     assert ram.read(0, 1024) == model.bytes.tobytes()
 
 
 @cocotb.test(timeout_time=10, timeout_unit="us")
-async def other_reads_pass_a_full_window(dut):
-    await reset(dut)
-    axi_ram(dut, 1024, 0)
-    await send(dut, "reserve", range(WRITES))
-    await tick(dut)
-    assert not dut.reserve__ready.value
-    assert not dut.idle.value
-    cocotb.start_soon(send(dut, "read", [WRITES]))
-    await receive(dut, "fill", 1)
+async def other_reads_pass_while_no_more_writes_can_open(dut):
+    tb = await Bench.start(dut, BLOCK)
+    axi_ram(dut, stall=0, size=1024)
+    await tb.reserve.send(*range(WRITES))
+    await tb.tick()
+    assert not tb.reserve.ready
+    assert not tb.idle
+    tb.read.feed([WRITES])
+    assert await tb.fill.receive() == [0] * 16
 
 
 def test_axi_master():
-    simulate(AxiMaster(WRITES), __name__)
+    simulate(BLOCK, __name__)

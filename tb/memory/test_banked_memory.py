@@ -1,31 +1,33 @@
 """The arbiter of a banked memory's ports. The RAMs are tested as shared and accumulator memory."""
 
-import random
-
 import cocotb
 
 from warploom.hw.memory.banked_memory import PortArbiter
-from warploom.tb.harness import reset, simulate, tick
-from warploom.tb.tensor.bench import array_port
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    bits_of,
+    mask_of,
+    random_mask,
+)
 
 CLIENTS, SECTIONS = 3, 4
+BLOCK = PortArbiter(CLIENTS, SECTIONS)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def grants_never_overlap_and_no_one_starves(dut):
-    ports = {name: array_port(dut, name) for name in ("claims", "granted", "owners")}
+    tb = await Bench.start(dut, BLOCK)
     claims, waits = [0] * CLIENTS, [0] * CLIENTS
-    await reset(dut)
     for _ in range(2000):
-        for n in range(CLIENTS):
-            claims[n] = claims[n] if waits[n] else random.getrandbits(4) & random.getrandbits(4)
-            ports["claims"][n].value = claims[n]
-        await tick(dut)
-        granted = [bool(port.value) for port in ports["granted"]]
-        for section, owner in enumerate(ports["owners"]):
-            users = [1 << n for n in range(CLIENTS) if granted[n] and claims[n] >> section & 1]
+        claims = [claims[n] if waits[n] else random_mask(SECTIONS, 0.75) for n in range(CLIENTS)]
+        tb.claims = claims
+        await tb.tick()
+        granted = list(tb.granted)
+        for section, owner in enumerate(tb.owners):
+            users = [n for n in range(CLIENTS) if granted[n] and section in bits_of(claims[n])]
             assert len(users) <= 1
-            assert int(owner.value) == sum(users)
+            assert owner == mask_of(users)
         for n in range(CLIENTS):
             assert granted[n] or any(claims[n] & claims[o] for o in range(CLIENTS) if o != n)
             waits[n] = 0 if granted[n] else waits[n] + 1
@@ -33,4 +35,4 @@ async def grants_never_overlap_and_no_one_starves(dut):
 
 
 def test_port_arbiter():
-    simulate(PortArbiter(CLIENTS, SECTIONS), __name__)
+    simulate(BLOCK, __name__)

@@ -6,35 +6,38 @@ import cocotb
 from amaranth.lib import data
 
 from warploom.hw.memory.data_array import DataArray
-from warploom.tb.harness import reset, send, settle, simulate, tick
-from warploom.tb.memory.bus_model import ALL_BYTES, PlainMemory, read, write
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import (
+    ALL_BYTES,
+    LineMemory,
+    read,
+    write,
+)
+from warploom.tb.lib.simulation import simulate
 
 LINES = 4
+BLOCK = DataArray(data.StructLayout({"slot": range(LINES)}), 8, LINES)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
 async def accesses_act_in_order(dut, stall):
-    model, cycles = PlainMemory(64 * LINES), 0
+    tb, model = await Bench.start(dut, BLOCK, stall), LineMemory(64 * LINES)
     strobes = [0, ALL_BYTES, random.getrandbits(64)]
     updates = [write(slot) for slot in range(LINES)]
     updates += [write(random.randrange(LINES), random.choice(strobes)) for _ in range(300)]
-    await reset(dut)
-    cocotb.start_soon(send(dut, "put", [update["line"] for update in updates], stall))
+
+    tb.put.feed({"slot": update["line"]} for update in updates)
     for n, update in enumerate(updates):
-        dut.update.value, dut.strobes.value = update["data"], update["strobes"]
-        leaves = False
-        while not leaves:
-            dut.head__ready.value = ready = random.random() >= stall
-            await tick(dut)
-            leaves, cycles = ready and dut.head__valid.value, cycles + 1
-        assert int(dut.head__payload.value) == update["line"]
-        assert n < LINES or int(dut.stored.value) == model.serve(read(update["line"]))
-        model.serve(update)
-    await settle()
-    assert dut.empty.value
-    assert stall or cycles == len(updates) + 2
+        tb.drive(update=update["data"], strobes=update["strobes"])
+        assert await tb.head.receive() == {"slot": update["line"]}
+        assert n < LINES or tb.stored == model.apply(read(update["line"]))
+        model.apply(update)
+
+    assert stall or tb.cycle == len(updates) + 2
+    await tb.settle()
+    assert tb.empty
 
 
 def test_data_array():
-    simulate(DataArray(data.StructLayout({"slot": range(LINES)}), 8, LINES), __name__)
+    simulate(BLOCK, __name__)

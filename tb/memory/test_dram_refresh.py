@@ -7,28 +7,30 @@ import cocotb
 
 from warploom.arch.config import DramTiming
 from warploom.hw.memory.dram_refresh import Phase, Refresher
-from warploom.tb.harness import reset, simulate, tick
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 T = DramTiming(rfc=20, refi=150)
+BLOCK = Refresher(T)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.7])
 async def refreshes_keep_their_period(dut, stall):
-    await reset(dut)
+    tb = await Bench.start(dut, BLOCK)
     refreshes, closed = [], False
     for now in range(10 * T.refi):
-        dut.may_close.value, dut.closed.value = (random.random() >= stall for _ in range(2))
-        await tick(dut)
-        assert bool(dut.ready.value) == (bool(refreshes) and now >= refreshes[0] + T.rfc)
-        if dut.precharge_all.value:
-            assert dut.may_close.value
+        tb.may_close, tb.closed = (random.random() >= stall for _ in range(2))
+        await tb.tick()
+        assert tb.ready == (bool(refreshes) and now >= refreshes[0] + T.rfc)
+        if tb.precharge_all:
+            assert tb.may_close
             closed = True
-        if dut.refresh.value:
+        if tb.refresh:
             assert closed
-            assert dut.closed.value
+            assert tb.closed
             refreshes, closed = [*refreshes, now], False
-        if Phase(int(dut.phase.value)) in (Phase.WORKING, Phase.ENDING):
+        if tb.phase in (Phase.WORKING, Phase.ENDING):
             assert not closed
             assert now >= refreshes[-1] + T.rfc
     assert len(refreshes) == 10
@@ -36,4 +38,4 @@ async def refreshes_keep_their_period(dut, stall):
 
 
 def test_dram_refresh():
-    simulate(Refresher(T), __name__)
+    simulate(BLOCK, __name__)

@@ -7,36 +7,35 @@ import cocotb
 import pytest
 
 from warploom.arch.config import PRESETS
-from warploom.hw.memory.dram_controller import DramEvents
-from warploom.tb.harness import parameter, simulate, tick
+from warploom.tb.lib.simulation import parameter, simulate
 from warploom.tb.memory.dram_bench import DramBench, start
 
 TINY = PRESETS["tiny"]
 SAME_BANK = 0x11 << 14  # Two address bits whose hashes cancel.
 
 
-async def commands_for(dut, transfers):
+async def commands_for(tb, transfers):
     """The events of each cycle, until the transfers are done."""
     tasks, events = [cocotb.start_soon(transfer) for transfer in transfers], []
     while not all(task.done() for task in tasks):
-        await tick(dut)
-        events += [name for name, f in DramEvents if int(dut.events.value) >> f.offset & 1]
+        await tb.tick()
+        events += [name for name, happens in tb.events.named() if happens]
     return events
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def two_rows_of_one_bank(dut):
-    master = await start(dut)
+    tb, master = await start(dut, TINY)
     reads = [master.read(row + 64 * n, 64) for n in range(8) for row in (0, SAME_BANK)]
-    events = await commands_for(dut, reads)
+    events = await commands_for(tb, reads)
     assert events.count("dram_reads") == 16
     assert events.count("dram_activates") == (2 if parameter("clever") else 16)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def reads_and_writes_take_turns(dut):
-    master = await start(dut)
-    events = await commands_for(dut, [master.read(0, 2**14), master.write(2**20, bytes(2**13))])
+    tb, master = await start(dut, TINY)
+    events = await commands_for(tb, [master.read(0, 2**14), master.write(2**20, bytes(2**13))])
     columns = [name for name in events if name in ("dram_reads", "dram_writes")]
     turns = sum(a != b for a, b in pairwise(columns))
     assert 4 <= turns <= 10 if parameter("clever") else turns > 200

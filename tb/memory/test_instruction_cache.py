@@ -5,9 +5,14 @@ import random
 import cocotb
 
 from warploom.hw.memory.instruction_cache import InstructionCache
-from warploom.tb.bus_memory import serve
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import (
+    LineMemory,
+)
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    random_words,
+)
 
 BLOCK = InstructionCache(1024)
 
@@ -15,25 +20,26 @@ BLOCK = InstructionCache(1024)
 @cocotb.test(timeout_time=200, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
 async def hits_are_right(dut, stall):
-    pins = await Pins(dut, BLOCK).reset()
-    memory, hits, asked = bytearray(1280), 0, None
-    cocotb.start_soon(serve(dut, pins, "bus", memory, stall))
+    tb = await Bench.start(dut, BLOCK, stall)
+    memory, hits, asked = LineMemory(1280), 0, None
+    memory.serve(tb.bus)
+    words = memory.bytes.view("<u4")
     for _ in range(3):
-        memory[:] = random.randbytes(len(memory))
+        words[:] = random_words(len(words))
         for _ in range(400):
-            address = random.randrange(0, len(memory), 4)
-            pins.drive(read=1, address=address)
-            await tick(dut)
-            if asked is not None and pins["hit"]:
-                assert pins["word"] == int.from_bytes(memory[asked : asked + 4], "little")
-                assert pins["next_word"] == int.from_bytes(memory[asked | 4 :][:4], "little")
+            address = 4 * random.randrange(len(words))
+            tb.drive(read=1, address=address)
+            await tb.tick()
+            if asked is not None and tb.hit:
+                assert tb.word == words[asked // 4]
+                assert tb.next_word == words[asked // 4 | 1]
                 hits += 1
             asked = address
-        pins["read"], asked = 0, None
-        await tick(dut, 50)
-        pins["invalidate"] = 1
-        await tick(dut)
-        pins["invalidate"] = 0
+        tb.read, asked = 0, None
+        await tb.tick(50)
+        tb.invalidate = 1
+        await tb.tick()
+        tb.invalidate = 0
     assert hits > 500
 
 

@@ -4,66 +4,75 @@ import random
 
 import cocotb
 
-from warploom.hw.memory.bus import Request
 from warploom.hw.memory.l2_cache import L2Cache
-from warploom.tb.harness import receive, reset, send, simulate, tick
-from warploom.tb.memory.bus_model import PlainMemory, axi_ram, pack, random_request, read, write
+from warploom.tb.lib.axi import axi_ram
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import (
+    LineMemory,
+    is_answered,
+    random_request,
+    read,
+    write,
+)
+from warploom.tb.lib.simulation import simulate
 
-SIZE, LINES = 2**16, 16
+SIZE, LINES, CLIENTS = 2**16, 16, 4
+BLOCK = L2Cache(64 * LINES, 8, CLIENTS)
 
 
-async def run(dut, requests, stall=0.0):
-    """Gives the client and line of each response, and the cycles that they took."""
-    bits = [n % 4 << Request.size | pack(request) for n, request in enumerate(requests)]
-    sending = cocotb.start_soon(send(dut, "request", bits, stall))
-    count = sum("strobes" not in request for request in requests)
-    responses, cycles = await receive(dut, "response", count, stall)
+async def run(tb, requests):
+    """The clients ask in turn. Gives the lines that they get, and the cycles that those took."""
+    tagged = [{"client": n % CLIENTS, "request": each} for n, each in enumerate(requests)]
+    askers = [each["client"] for each in tagged if is_answered(each["request"])]
+    began, sending = tb.cycle, tb.request.feed(tagged)
+    responses = await tb.response.receive_many(len(askers))
+    cycles = tb.cycle - began
     await sending
-    await tick(dut)
-    while not dut.idle.value:
-        await tick(dut)
-    return [divmod(int(response), 1 << 512) for response in responses], cycles
+    await tb.until(lambda: tb.idle)
+    assert [response.client for response in responses] == askers
+    return [response.data for response in responses], cycles
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.6], spread=[3, 50])
 async def it_acts_like_plain_memory(dut, stall, spread):
-    await reset(dut)
-    ram, model = axi_ram(dut, SIZE, stall), PlainMemory(SIZE)
+    tb = await Bench.start(dut, BLOCK, stall)
+    ram, model = axi_ram(dut, stall, size=SIZE), LineMemory(SIZE)
     lines = random.sample(range(SIZE // 64), spread)
     requests = [random_request(lines) for _ in range(250)]
-    served = [(n % 4, model.serve(request)) for n, request in enumerate(requests)]
-    responses, _ = await run(dut, requests, stall)
-    assert responses == [response for response in served if response[1] is not None]
+
+    responses, _ = await run(tb, requests)
+
+    assert responses == model.apply_all(requests)
     assert ram.read(0, SIZE) == model.bytes.tobytes()
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def lines_stay_until_invalidated(dut):
-    await reset(dut)
-    ram, reads = axi_ram(dut, SIZE, 0), [read(line) for line in range(LINES)]
-    writes = [write(line) for line in range(LINES)]
-    await run(dut, writes)
+    tb = await Bench.start(dut, BLOCK)
+    ram = axi_ram(dut, stall=0, size=SIZE)
+    reads, writes = ([kind(line) for line in range(LINES)] for kind in (read, write))
+    await run(tb, writes)
     ram.write(0, bytes(SIZE))
-    responses, cycles = await run(dut, reads)
-    assert [line for _, line in responses] == [update["data"] for update in writes]
-    assert cycles == LINES + 3
-    dut.invalidate.value = 1
-    await tick(dut)
-    dut.invalidate.value = 0
-    assert [line for _, line in (await run(dut, reads))[0]] == [0] * LINES
+    assert await run(tb, reads) == ([update["data"] for update in writes], LINES + 3)
+
+    tb.invalidate = 1
+    await tb.tick()
+    tb.invalidate = 0
+    responses, _ = await run(tb, reads)
+    assert responses == [[0] * 16] * LINES
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def streams_push_nothing_out(dut):
-    await reset(dut)
-    ram, writes = axi_ram(dut, SIZE, 0), [write(line) for line in range(LINES)]
+    tb = await Bench.start(dut, BLOCK)
+    ram, writes = axi_ram(dut, stall=0, size=SIZE), [write(line) for line in range(LINES)]
     others = [kind(line) | {"streaming": 1} for line in range(100, 200) for kind in (read, write)]
-    await run(dut, writes + others)
+    await run(tb, writes + others)
     ram.write(0, bytes(SIZE))
-    responses, _ = await run(dut, [read(line) for line in [*range(LINES), 199]])
-    assert [line for _, line in responses] == [*(update["data"] for update in writes), 0]
+    responses, _ = await run(tb, [read(line) for line in [*range(LINES), 199]])
+    assert responses == [*(update["data"] for update in writes), [0] * 16]
 
 
 def test_l2_cache():
-    simulate(L2Cache(64 * LINES, 8, 4), __name__)
+    simulate(BLOCK, __name__)

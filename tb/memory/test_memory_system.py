@@ -3,7 +3,6 @@
 import random
 
 import cocotb
-import numpy as np
 from amaranth.hdl import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import flipped
@@ -14,8 +13,20 @@ from warploom.hw.memory.dram_controller import DramController
 from warploom.hw.memory.memory_system import MemorySystem
 from warploom.sim.board import dram_device
 from warploom.sim.dram import inherited_descriptor, map_contents
-from warploom.tb.harness import port, receive, reset, send, simulate, tick
-from warploom.tb.memory.bus_model import PlainMemory, atomic, pack, random_request, read, write
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import (
+    LineMemory,
+    atomic,
+    exchange,
+    random_request,
+    read,
+    write,
+)
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    bits_of,
+    random_bytes,
+)
 
 CLIENTS = 3
 PERIODS = 2
@@ -44,65 +55,57 @@ class MemoryPath(wiring.Component):
         return m
 
 
-async def start(dut):
-    await reset(dut)
-    while not dut.ready.value:
-        await tick(dut)
+async def start(dut, stall=0.0):
+    tb = await Bench.start(dut, MemoryPath(DEFAULT), stall)
+    await tb.until(lambda: tb.ready)
+    return tb
 
 
-async def run(dut, requests, stall=0.0):
-    """Give each client its requests. Returns the responses, and the cycles until all is idle."""
-    began, tasks = cocotb.simtime.get_sim_time("ns"), []
-    for n, mine in enumerate(requests):
-        count = sum(request["op"] != 1 for request in mine)
-        tasks.append(cocotb.start_soon(receive(dut, f"clients.{n}.response", count, stall)))
-        tasks.append(cocotb.start_soon(send(dut, f"clients.{n}.request", map(pack, mine), stall)))
-    results = [await task for task in tasks]
-    await tick(dut)
-    while not dut.idle.value:
-        await tick(dut)
-    responses = [[int(line) for line in lines] for lines, _ in results[::2]]
-    return responses, (cocotb.simtime.get_sim_time("ns") - began) / 2
+async def run(tb, requests):
+    """Give each client its requests, and wait until all is idle. Gives their responses."""
+    clients = [cocotb.start_soon(exchange(tb.clients[n], mine)) for n, mine in enumerate(requests)]
+    responses = [await client for client in clients]
+    await tb.until(lambda: tb.idle)
+    return responses
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 @cocotb.parametrize(stall=[0.0, 0.6], spread=[3, 60, 20000])
 async def order_is_that_of_the_arbiter(dut, stall, spread):
-    model, dram = PlainMemory(2**22), map_contents(inherited_descriptor())[: 2**22]
+    tb = await start(dut, stall)
+    model, dram = LineMemory(2**22), map_contents(inherited_descriptor())[: 2**22]
     lines, order = random.sample(range(len(model.lines)), spread), []
 
     async def watch():
         while True:
-            await tick(dut)
-            if clients := int(dut.ordered.value):
-                assert clients.bit_count() == 1
-                order.append(clients.bit_length() - 1)
+            await tb.until(lambda: tb.ordered)
+            (client,) = bits_of(tb.ordered)
+            order.append(client)
 
-    await start(dut)
     cocotb.start_soon(watch())
     for _ in range(2):  # The host changes everything behind the cache in between.
-        dram[:] = model.bytes[:] = np.frombuffer(random.randbytes(len(dram)), np.uint8)
+        dram[:] = model.bytes[:] = random_bytes(len(dram))
         for level in (1, 0):
-            dut.invalidate.value = level
-            await tick(dut)
+            tb.invalidate = level
+            await tb.tick()
         order.clear()
         requests = [
             [random_request(lines) | {"last": 1} for _ in range(60)] for _ in range(CLIENTS)
         ]
-        responses, _ = await run(dut, requests, stall)
+        responses = await run(tb, requests)
         expected = [[] for _ in requests]
         for client in order:
-            if (response := model.serve(requests[client].pop(0))) is not None:
-                expected[client].append(response)
+            expected[client] += model.apply_all([requests[client].pop(0)])
         assert responses == expected
         assert (dram == model.bytes).all()
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def atomics_on_one_word_keep_pace(dut):
-    await start(dut)
-    _, cycles = await run(dut, [[atomic(5, AtomicOp.ADD, 3, 1)] * 300])
-    assert cycles < 1.5 * 300
+    tb = await start(dut)
+    began = tb.cycle
+    await run(tb, [[atomic(5, AtomicOp.ADD, 3, 1)] * 300])
+    assert tb.cycle - began < 1.5 * 300
 
 
 def chunks(first, count, size, shuffle):
@@ -113,15 +116,12 @@ def chunks(first, count, size, shuffle):
 
 async def share_of_peak(dut, requests):
     """The share of cycles in which the DRAM moves a line, over whole refresh periods."""
-    await start(dut)
-    moved = 0
-    cocotb.start_soon(run(dut, requests))
-    await tick(dut, 700)
+    tb, moved = await start(dut), 0
+    cocotb.start_soon(run(tb, requests))
+    await tb.tick(700)
     for _ in range(PERIODS * REFRESH_PERIOD):
-        await tick(dut)
-        moved += int(dut.burst.value)
-    for n in range(len(requests)):
-        port(dut, "clients", n, "request.valid").value = 0
+        await tb.tick()
+        moved += tb.burst
     share = moved / (PERIODS * REFRESH_PERIOD)
     cocotb.log.info(f"share of peak: {share:.1%}")
     return share

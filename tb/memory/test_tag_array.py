@@ -6,27 +6,28 @@ import cocotb
 import pytest
 
 from warploom.hw.memory.tag_array import WAYS, TagArray
-from warploom.tb.harness import parameter, reset, settle, simulate, tick
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import parameter, simulate
 
 
-async def look_up(dut, line, change=None):
-    dut.line.value = line
-    await tick(dut)
-    dut.insert.value = dut.remove.value = dut.clear.value = 0
-    await settle()
+async def look_up(tb, line, change=None):
+    tb.line = line
+    await tb.tick()
+    tb.drive(insert=0, remove=0, clear=0)
+    await tb.settle()
     if change:
-        dut[change].value = 1
-    return bool(dut.hit.value), int(dut.slot.value) if parameter("lines") > 1 else 0
+        tb[change] = 1
+    return tb.hit, tb.slot
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 async def hits_are_what_the_slots_hold(dut):
-    await reset(dut)
+    tb = await Bench.start(dut, TagArray(parameter("lines")))
     lines, slots = random.sample(range(2**24), 2 * parameter("lines")), {}
     for _ in range(3000):
         line = random.choice(lines[: random.choice([4, len(lines)])])
         change = random.choices(["insert", "remove", "clear", None], [500, 50, 1, 200])[0]
-        hit, slot = await look_up(dut, line, change)
+        hit, slot = await look_up(tb, line, change)
         assert hit == (line in slots.values())
         assert not hit or slots[slot] == line
         if change == "insert":
@@ -40,11 +41,11 @@ async def hits_are_what_the_slots_hold(dut):
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stride=[1, 4, 64, 512])
 async def strides_of_a_power_of_two_fill_the_cache(dut, stride):
-    await reset(dut)
+    tb = await Bench.start(dut, TagArray(parameter("lines")))
     lines = range(0, stride * parameter("lines"), stride)
     for line in lines:
-        await look_up(dut, line, "insert")
-    assert all([(await look_up(dut, line))[0] for line in lines])
+        await look_up(tb, line, "insert")
+    assert all([(await look_up(tb, line))[0] for line in lines])
 
 
 @pytest.mark.parametrize("lines", [1, 128 * WAYS])

@@ -4,28 +4,29 @@ import cocotb
 
 from warploom.arch.operations import Unit
 from warploom.hw.observe.pending_loads import PendingLoads
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import mask_of
 
 BLOCK = PendingLoads(4)
 
 
 @cocotb.test(timeout_time=2, timeout_unit="us")
 async def only_loads_are_awaited(dut):
-    pins = await Pins(dut, BLOCK).reset()
-    pins.drive(**{f"needs.{warp}": {"registers": 1 << 9 | 1} for warp in range(4)})
+    tb = await Bench.start(dut, BLOCK)
+    tb.needs = [{"registers": mask_of([0, 9])}] * 4
 
     async def awaited_after(stream, **payload):
-        await pins.send(stream, payload)
-        await tick(dut)
-        return pins["awaited"]
+        await stream.send(payload)
+        await tb.tick()
+        return tb.awaited
 
-    assert await awaited_after("issued", warp=0, unit=Unit.INT, register=9, results=1) == 0
-    assert await awaited_after("issued", warp=1, unit=Unit.MEMORY, register=0, results=1) == 0
-    assert await awaited_after("issued", warp=2, unit=Unit.MEMORY, register=8, results=4) == 0b100
-    assert await awaited_after("release", warp=2, register=8) == 0b100
-    assert await awaited_after("release", warp=3, register=9) == 0b100
-    assert await awaited_after("release", warp=2, register=9) == 0
+    assert await awaited_after(tb.issued, warp=0, unit=Unit.INT, register=9, results=1) == 0
+    assert await awaited_after(tb.issued, warp=1, unit=Unit.MEMORY, register=0, results=1) == 0
+    assert await awaited_after(tb.issued, warp=2, unit=Unit.MEMORY, register=8, results=4) == 0b100
+    assert await awaited_after(tb.release, warp=2, register=8) == 0b100
+    assert await awaited_after(tb.release, warp=3, register=9) == 0b100
+    assert await awaited_after(tb.release, warp=2, register=9) == 0
 
 
 def test_pending_loads():

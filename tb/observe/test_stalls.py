@@ -2,24 +2,23 @@
 
 import cocotb
 
-from warploom.hw.observe.stalls import Cause, Stalls
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.hw.observe.stalls import Stalls
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = Stalls(8)
 
 
 @cocotb.test(timeout_time=2, timeout_unit="us")
 async def each_cause_hides_the_later_ones(dut):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK)
     states, masks = {}, {}
 
     async def blame(**inputs):
-        pins.drive(states=states, masks=masks, **inputs)
-        await tick(dut)
-        (name,) = [name for name, bit in pins["slot"].items() if bit]
-        assert Cause(pins["cause"]).name == name
-        return name, pins["blamed"]
+        tb.drive(states=states, masks=masks, **inputs)
+        await tb.tick()
+        assert tb.slot == {tb.cause.name: 1}
+        return tb.cause.name, tb.blamed
 
     assert await blame() == ("stall_no_warps", 0)
     states["resident"] = 0b1111_1110

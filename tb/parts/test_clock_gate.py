@@ -10,7 +10,8 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.hw.parts.clock_gate import gated, resettable
 from warploom.hw.parts.sharing import shared
-from warploom.tb.harness import reset, simulate, tick
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 from warploom.verilog.design import convert
 from warploom.verilog.emitter import Style
 
@@ -68,19 +69,18 @@ class Nest(wiring.Component):
 
 @cocotb.test(timeout_time=10, timeout_unit="us")
 async def blocks_tick_only_when_enabled(dut):
-    await reset(dut)
+    tb = await Bench.start(dut, Nest())
     free = held = before = plain = outer = 0
     for _ in range(500):
-        inputs = [int(random.random() < chance) for chance in (0.6, 0.6, 0.02)]
-        dut.outer.value, dut.inner.value, dut.clear.value = _, inner, clear = inputs
-        await tick(dut)
-        seen = [int(dut[f"counts__{n}"].value) for n in range(4)]
-        assert seen == [free % 256, held % 256, before % 256, plain % 256]
+        next_outer, inner, clear = (random.random() < chance for chance in (0.6, 0.6, 0.02))
+        tb.drive(outer=next_outer, inner=inner, clear=clear)
+        await tb.tick()
+        assert list(tb.counts) == [free % 256, held % 256, before % 256, plain % 256]
         if clear:
             free, held, before = 0, 0, held
         elif outer:
             free, held, before = free + 1, held + inner, held if inner else before
-        plain, outer = plain + 3 * inner, inputs[0]
+        plain, outer = plain + 3 * inner, next_outer
 
 
 @pytest.mark.parametrize("style", Style)

@@ -5,22 +5,23 @@ import random
 import cocotb
 
 from warploom.hw.parts.passes import Passes
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = Passes(16, 4)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def empty_parts_are_skipped(dut):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK)
     for _ in range(100):
         mask = random.getrandbits(16) & random.getrandbits(16) & random.getrandbits(16) or 1
         parts = [(n, mask >> 4 * n & 15) for n in range(4) if mask >> 4 * n & 15]
-        pins.drive(mask=mask, step=1)
+        tb.drive(mask=mask, step=1)
         for part in parts:
-            await tick(dut)
-            assert (pins["index"], pins["part"], pins["last"]) == (*part, part == parts[-1])
+            await tb.tick()
+            assert (tb.index, tb.part) == part
+            assert tb.last == (part == parts[-1])
 
 
 def test_passes():

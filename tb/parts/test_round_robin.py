@@ -5,22 +5,22 @@ import random
 import cocotb
 
 from warploom.hw.parts.round_robin import RoundRobin
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = RoundRobin(5)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def turns_go_round(dut):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK)
     last = 4
     for _ in range(300):
         requests, served = random.randrange(1, 32), random.getrandbits(1)
-        pins.drive(requests=requests, served=served)
-        await tick(dut)
+        tb.drive(requests=requests, served=served)
+        await tb.tick()
         due = next(n % 5 for n in range(last + 1, last + 6) if requests >> n % 5 & 1)
-        assert (pins["index"], pins["grant"], pins["valid"]) == (due, 1 << due, 1)
+        assert (tb.index, tb.grant, tb.valid) == (due, 1 << due, 1)
         last = due if served else last
 
 

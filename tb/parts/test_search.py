@@ -8,7 +8,9 @@ from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.hw.parts.search import rows_equal_to
-from warploom.tb.harness import settle, simulate
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import bits_of
 
 ROWS = random.Random(0).choices(range(32), k=70)
 
@@ -26,10 +28,11 @@ class Table(wiring.Component):
 
 @cocotb.test(timeout_time=1, timeout_unit="us")
 async def every_key(dut):
+    tb = Bench(dut, Table())
     for key in range(8):
-        dut.key.value = key
-        await settle()
-        assert int(dut.found.value) == sum(1 << n for n, row in enumerate(ROWS) if row % 8 == key)
+        tb.key = key
+        await tb.settle()
+        assert bits_of(tb.found) == [n for n, row in enumerate(ROWS) if row % 8 == key]
 
 
 def test_search():

@@ -4,18 +4,22 @@ import cocotb
 
 from warploom.hw.memory.banked_memory import Geometry
 from warploom.hw.tensor.accumulator_memory import AccumulatorMemory
-from warploom.tb.harness import reset, simulate
-from warploom.tb.tensor.bench import random_bytes
-from warploom.tb.tensor.clients import LanePort, use_window
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.local_memory import LaneClient, use_vectors
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    random_bytes,
+)
 
 SHAPE = Geometry(words=256, banks=8, sections=4)
+BLOCK = AccumulatorMemory(SHAPE, columns=4, copy=5)
 
 
 async def longest_wait(dut, lane_words, **places):
-    lanes = LanePort(dut, random_bytes(4 * SHAPE.words), accumulators=True)
-    await reset(dut)
+    tb, image = await Bench.start(dut, BLOCK), random_bytes(4 * SHAPE.words)
+    lanes = LaneClient(tb, image, accumulators=True)
     await lanes.fill()
-    tasks = [cocotb.start_soon(use_window(dut, n, lanes.image, places[n], 300)) for n in places]
+    tasks = [cocotb.start_soon(use_vectors(tb, tb[n], image, places[n], 300)) for n in places]
     while not all(task.done() for task in tasks):
         await lanes.meddle(lane_words)
     await lanes.check_all()
@@ -37,4 +41,4 @@ async def clients_that_clash_take_turns(dut):
 
 
 def test_accumulator_memory():
-    simulate(AccumulatorMemory(SHAPE, columns=4, copy=5), __name__)
+    simulate(BLOCK, __name__)

@@ -12,8 +12,13 @@ from warploom.arch.config import PRODUCTS_PER_CELL
 from warploom.hw.tensor.cell import Cell, Mode
 from warploom.refmodels.arith import mma
 from warploom.tb.arith.operands import floats
-from warploom.tb.harness import parameter, settle, simulate, tick
-from warploom.tb.tensor.bench import FORMAT_OF, generator, halves
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import parameter, simulate
+from warploom.tb.lib.stimulus import (
+    generator,
+    halves,
+)
+from warploom.tb.tensor.bench import FORMAT_OF
 
 NUMERICS = parameter("numerics", "classic")
 COUNT = PRODUCTS_PER_CELL[NUMERICS]
@@ -51,26 +56,30 @@ class DecodingCell(wiring.Component):
         return m
 
 
-async def check(dut, a, b, c):
+BLOCK = DecodingCell(NUMERICS, parameter("bf16", False))
+
+
+async def check(tb, a, b, c):
     """Rows of `a` against the one column `b`."""
-    dut.mode.value = Mode.const({"format": FORMAT_OF[a.dtype]}).as_bits()
-    dut.load.value, unsigned = 1, f"u{a.itemsize}"
+    tb.mode = {"format": FORMAT_OF[a.dtype]}
+    tb.load, unsigned = 1, f"u{a.itemsize}"
     for slot, weight in enumerate(b.view(unsigned).tolist()):
-        dut.slot.value, dut.b.value = slot, weight
-        await tick(dut)
-    dut.load.value = 0
+        tb.slot, tb.b = slot, weight
+        await tb.tick()
+    tb.load = 0
     expected = mma(a, b[:, None], c[:, None], NUMERICS).view("u4").ravel()
     for row, total, answer in zip(a.view(unsigned), c.view("u4"), expected, strict=True):
-        dut.a.value = int.from_bytes(row.astype("u2").tobytes(), "little")
-        await tick(dut)
-        dut.a.value, dut.c.value = 0, int(total)
-        await tick(dut)
-        await settle()
-        assert int(dut.d.value) == answer, f"{row} . {b.view(unsigned)} + {total:#x}"
+        tb.a = row.astype("u2").tobytes()
+        await tb.tick()
+        tb.a, tb.c = 0, int(total)
+        await tb.tick()
+        await tb.settle()
+        assert tb.d == answer, f"{row} . {b.view(unsigned)} + {total:#x}"
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def floats_of_every_kind(dut):
+    tb = Bench(dut, BLOCK)
     rng, sums = generator(), floats(4000, half=False, operands=1)[0].view("f4")
     edges = floats(0, half=True, operands=1)[0].astype("u2").view("f2")
     for trial in range(160):
@@ -84,12 +93,13 @@ async def floats_of_every_kind(dut):
         a, b = values[1:], values[0]
         cancelling = -mma(a, b[:, None], None, NUMERICS).ravel()
         choices = [rng.choice(sums, len(a)), rng.choice(sums[:32], len(a)), cancelling]
-        await check(dut, a, b, np.choose(rng.integers(0, 3, len(a)), choices))
+        await check(tb, a, b, np.choose(rng.integers(0, 3, len(a)), choices))
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms", skip=not parameter("bf16"))
 async def bfloats_overflow_and_underflow(dut):
     """Products near 1, near the smallest and the largest FP32, and of subnormals."""
+    tb = Bench(dut, BLOCK)
     rng, sums = generator(), floats(4000, half=False, operands=1)[0].view("f4")
     edges = [0, 0x8000, 1, 0x807F, 0x80, 0x7F7F, 0xFF7F, 0x7F80, 0xFF80, 0x7FC0]
 
@@ -105,25 +115,27 @@ async def bfloats_overflow_and_underflow(dut):
         subnormal = (rng.integers(0, 2**23, len(a)) >> rng.integers(0, 24, len(a))).astype("u4")
         alike = near(left + right - 127, len(a)).astype("f4")
         choices = [rng.choice(sums[:64], len(a)), cancelling, -subnormal.view("f4"), alike, 0]
-        await check(dut, a, b, np.choose(rng.integers(0, 5, len(a)), choices).astype("f4"))
+        await check(tb, a, b, np.choose(rng.integers(0, 5, len(a)), choices).astype("f4"))
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def integers_are_exact_and_wrap(dut):
+    tb = Bench(dut, BLOCK)
     rng = generator()
     for weights in ([-128] * COUNT, [127] * COUNT, *rng.integers(-128, 128, (8, COUNT))):
         a = np.vstack([[-128] * COUNT, [127] * COUNT, rng.integers(-128, 128, (40, COUNT))])
         c = rng.choice([0, -1, 2**31 - 1, -(2**31), 0x7F80_0001, 12345678], len(a))
-        await check(dut, a.astype("i1"), np.array(weights, "i1"), c.astype("i4"))
+        await check(tb, a.astype("i1"), np.array(weights, "i1"), c.astype("i4"))
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def only_the_weights_of_later_cells_are_passed_on(dut):
+    tb = Bench(dut, BLOCK)
     for load, slot in [(0, 0), (0, COUNT), (1, COUNT - 1), (1, COUNT)]:
-        dut.load.value, dut.slot.value = load, slot
-        await tick(dut)
-        await settle()
-        assert int(dut.passed_on.value) == (load and slot == COUNT)
+        tb.load, tb.slot = load, slot
+        await tb.tick()
+        await tb.settle()
+        assert tb.passed_on == (load and slot == COUNT)
 
 
 @pytest.mark.parametrize(

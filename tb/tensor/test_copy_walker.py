@@ -3,28 +3,30 @@
 import cocotb
 
 from warploom.arch.config import LINE_BYTES
-from warploom.hw.tensor.copy_walker import CopyWalker, piece
-from warploom.tb.harness import receive, reset, send, simulate
+from warploom.hw.tensor.copy_walker import CopyWalker
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    bits_of,
+)
 from warploom.tb.tensor import bench
 
 SIZE = 16
+BLOCK = CopyWalker(SIZE)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
 async def pieces_cover_the_tile(dut, stall):
     jobs = [bench.random_copy(2**30, range(2**16), n % 2) for n in range(100)]
-    await reset(dut)
-    cocotb.start_soon(send(dut, "command", bench.commands(jobs), stall))
+    tb = await Bench.start(dut, BLOCK, stall)
+    tb.command.feed(jobs)
     for job in jobs:
         moves, lines, last = [], [], False
         while not last:
-            (payload,), _ = await receive(dut, "pieces", 1, stall)
-            got = piece(SIZE).from_bits(int(payload))
+            got = await tb.pieces.receive()
             remote, local = got.line * LINE_BYTES + got.part * SIZE, 4 * got.local + got.skew
-            moves += [
-                (remote + n, (local + n) % 2**18) for n in range(SIZE) if got.strobes >> n & 1
-            ]
+            moves += [(remote + n, (local + n) % 2**18) for n in bits_of(got.strobes)]
             lines, last = lines + [got.line] * got.ends_line, got.last
             assert got.strobes
         assert lines == bench.lines_of(job)
@@ -39,4 +41,4 @@ async def pieces_cover_the_tile(dut, stall):
 
 
 def test_copy_walker():
-    simulate(CopyWalker(SIZE), __name__)
+    simulate(BLOCK, __name__)

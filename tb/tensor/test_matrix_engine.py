@@ -7,28 +7,56 @@ import numpy as np
 
 from warploom.arch.operations import MmaFormat
 from warploom.hw.tensor.matrix_engine import MatrixEngine
-from warploom.tb.harness import receive, reset, send, settle, simulate
+from warploom.tb import plan
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.local_memory import serve_vectors
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    generator,
+    halves,
+)
 from warploom.tb.tensor import bench
 
 DEPTH, COLUMNS, NUMERICS = 4, 8, "classic"
 WORDS = range(2048)
 FP16 = {"format": MmaFormat.FP16}
+BLOCK = MatrixEngine(DEPTH, COLUMNS, NUMERICS, bf16=True)
+
+
+async def cover_commands(tb):
+    while True:
+        await tb.until(lambda: tb.commands.moved)
+        job = tb.commands.payload
+        depth = DEPTH // 2 if job.format is MmaFormat.TF32 else DEPTH  # A TF32 takes two rows.
+        ragged_k, ragged_n = job.k % depth, job.n % COLUMNS
+        ragged = ragged_k or ragged_n
+        plan.TILES.sample(
+            whole=not ragged,
+            ragged_k=ragged_k,
+            ragged_n=ragged_n,
+            ragged_both=ragged_k and ragged_n and job.k > depth and job.n > COLUMNS,
+            one_element=job.pick("m", "n", "k") == (1, 1, 1),
+            ragged_a_transposed=ragged and job.transpose_a,
+            ragged_b_transposed=ragged and job.transpose_b,
+            ragged_accumulates=ragged and job.accumulate,
+        )
 
 
 async def run(dut, jobs, stall=0.0, shared=None, sums=None):
-    shared = bench.halves(2 * len(WORDS)).view("u1") if shared is None else shared
-    sums = bench.halves(len(WORDS)).astype("f4").view("u1") if sums is None else sums
+    shared = halves(2 * len(WORDS)).view("u1") if shared is None else shared
+    sums = halves(len(WORDS)).astype("f4").view("u1") if sums is None else sums
     expected = sums.copy()
     for job in jobs:
         bench.apply_mma(job, shared, expected, NUMERICS)
-    await reset(dut)
-    windows = {"activations": shared, "weights": shared, "sums": sums, "results": sums}
-    for name, memory in windows.items():
-        cocotb.start_soon(bench.serve_window(dut, name, memory, stall))
-    cocotb.start_soon(send(dut, "commands", bench.commands(jobs), stall))
-    warps, cycles = await receive(dut, "done", len(jobs))
-    assert [int(warp) for warp in warps] == [job["warp"] for job in jobs]
-    await settle()
+    # A row stops asking for its sums while the array stands still.
+    tb = await Bench.start(dut, BLOCK, stall, may_withdraw=["sums"])
+    cocotb.start_soon(cover_commands(tb))
+    memories = {"activations": shared, "weights": shared, "sums": sums, "results": sums}
+    for port, memory in memories.items():
+        serve_vectors(tb, tb[port], memory)
+
+    cycles = await bench.run_commands(tb, tb.commands, tb.done, jobs)
+
     assert np.array_equal(sums, expected)
     return cycles
 
@@ -69,7 +97,7 @@ async def products_past_the_end_of_k_are_left_out(dut):
 async def tf32_in_every_orientation(dut, stall):
     sizes = [random.choices(range(1, 20), k=3) for _ in range(24)]
     jobs = [bench.random_mma(*size, WORDS, WORDS, format=MmaFormat.TF32) for size in sizes]
-    await run(dut, jobs, stall, bench.generator().standard_normal(len(WORDS), "f4").view("u1"))
+    await run(dut, jobs, stall, generator().standard_normal(len(WORDS), "f4").view("u1"))
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
@@ -82,4 +110,4 @@ async def no_bubble_between_passes_or_commands(dut, transpose_a, tf32):
 
 
 def test_matrix_engine():
-    simulate(MatrixEngine(DEPTH, COLUMNS, NUMERICS, bf16=True), __name__)
+    simulate(BLOCK, __name__, covers=plan.TILES)

@@ -8,11 +8,15 @@ import pytest
 from ml_dtypes import bfloat16
 
 from warploom.arch.config import PRODUCTS_PER_CELL
-from warploom.hw.tensor.cell import Mode
-from warploom.hw.tensor.systolic_array import SystolicArray, WeightRow
+from warploom.hw.tensor.systolic_array import SystolicArray
 from warploom.refmodels.arith import dot_block, mma
-from warploom.tb.harness import parameter, reset, simulate, tick
-from warploom.tb.tensor.bench import FORMAT_OF, array_port, generator, halves, pack
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import parameter, simulate
+from warploom.tb.lib.stimulus import (
+    generator,
+    halves,
+)
+from warploom.tb.tensor.bench import FORMAT_OF
 
 SILICON = Path(__file__).resolve().parents[3] / "shared" / "silicon"
 NUMERICS = parameter("numerics")
@@ -21,6 +25,10 @@ SIZE = 8
 
 def depth_of(numerics):
     return max(SIZE, PRODUCTS_PER_CELL[numerics])
+
+
+def build(numerics, bf16):
+    return SystolicArray(depth_of(numerics), SIZE, numerics, bf16)
 
 
 def in_slots(a, b):
@@ -32,38 +40,28 @@ def in_slots(a, b):
 
 async def multiply(dut, passes):
     """Run passes of (a, b, c) back to back, each loading while the one before it runs."""
-    ports = {name: array_port(dut, name) for name in ("activations", "sums", "weights", "results")}
-    depth = len(ports["activations"])
+    tb, depth = await Bench.start(dut, build(NUMERICS, parameter("bf16"))), depth_of(NUMERICS)
     latency, rows = depth // PRODUCTS_PER_CELL[NUMERICS] + SIZE + 1, []
-
-    def drive(name, values):
-        for port, bits in zip(
-            ports[name], values.view(f"u{values.itemsize}").tolist(), strict=True
-        ):
-            port.value = bits
 
     def mode(n, operand):
         dtype = passes[n][operand].dtype
         return {"weight_set": n % 2, "format": FORMAT_OF[dtype], "unsigned": dtype == np.uint8}
 
     slots = [in_slots(a, b) for a, b, _ in passes]
-
-    await reset(dut)
     for cycle in range((len(passes) + 1) * depth + latency):
         n, row = divmod(cycle, depth)
-        dut.weight_row.value = 0
+        tb.weight_row = {"valid": 0}
         if n < len(passes):
-            drive("weights", slots[n][1][row])
-            dut.weight_row.value = pack(WeightRow, {"valid": 1, "slot": row, "mode": mode(n, 1)})
+            tb.weights = slots[n][1][row].tolist()
+            tb.weight_row = {"valid": 1, "slot": row, "mode": mode(n, 1)}
         if 0 < n <= len(passes):
-            drive("activations", slots[n - 1][0][row])
-            dut.mode.value = pack(Mode, mode(n - 1, 0))
+            tb.activations, tb.mode = slots[n - 1][0][row].tolist(), mode(n - 1, 0)
         n, row = divmod(cycle - 1, depth)
         if 0 < n <= len(passes):
-            drive("sums", passes[n - 1][2][row])
-        await tick(dut)
+            tb.sums = passes[n - 1][2][row].view("u4").tolist()
+        await tb.tick()
         if cycle >= depth + latency:
-            rows.append([int(port.value) for port in ports["results"]])
+            rows.append(list(tb.results))
     return np.array(rows, np.uint32).reshape(len(passes), depth, SIZE)
 
 
@@ -115,7 +113,7 @@ async def formats_and_weight_sets_alternate(dut):
 
 
 def check(numerics, tests, bf16=False):
-    array = SystolicArray(depth_of(numerics), SIZE, numerics, bf16)
+    array = build(numerics, bf16)
     simulate(array, __name__, tests=tests, parameters={"numerics": numerics, "bf16": bf16})
 
 

@@ -9,9 +9,17 @@ import pytest
 from warploom.arch.config import PRESETS, Config
 from warploom.arch.operations import Engine, MmaFormat
 from warploom.hw.tensor.tensor_core import TensorCore
-from warploom.tb.harness import parameter, receive, reset, send, simulate, tick
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import (
+    LineMemory,
+)
+from warploom.tb.lib.local_memory import LaneClient
+from warploom.tb.lib.simulation import parameter, simulate
+from warploom.tb.lib.stimulus import (
+    halves,
+    random_bytes,
+)
 from warploom.tb.tensor import bench
-from warploom.tb.tensor.clients import LanePort
 
 SMALL = {"shared_bytes": 32768, "accumulator_bytes": 32768}
 CONFIGS = {
@@ -32,57 +40,56 @@ STREAMS = {Engine.TENSOR: "mma", Engine.LOAD: "copy_in", Engine.STORE: "copy_out
 
 
 async def start(dut, shared):
-    await reset(dut)
-    sums = bench.halves(CONFIG.accumulator_bytes // 4).astype("f4").view("u1")
-    ports = LanePort(dut, shared, False), LanePort(dut, sums, True)
+    """Gives the bench, and the lanes as clients of shared and of accumulator memory."""
+    tb = await Bench.start(dut, TensorCore(CONFIG))
+    sums = halves(CONFIG.accumulator_bytes // 4).astype("f4").view("u1")
+    ports = LaneClient(tb, shared, accumulators=False), LaneClient(tb, sums, accumulators=True)
     for lanes in ports:
         await lanes.fill()
-    return ports
+    return tb, ports
 
 
-async def run(dut, engine, jobs):
-    cocotb.start_soon(send(dut, STREAMS[engine], bench.commands(jobs)))
-    warps, cycles = await receive(dut, f"done.{engine.value}", len(jobs))
-    assert [int(warp) for warp in warps] == [job["warp"] for job in jobs]
-    return cycles
+async def run(tb, engine, jobs):
+    return await bench.run_commands(tb, tb[STREAMS[engine]], tb.done[engine.value], jobs)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def everyone_at_once(dut):
     """Each client has its own words, but they straddle the sections, so that all of them clash."""
-    ports = await start(dut, bench.halves(CONFIG.shared_bytes // 2).view("u1"))
+    tb, ports = await start(dut, halves(CONFIG.shared_bytes // 2).view("u1"))
     shared, sums = (lanes.image for lanes in ports)
     cuts = [[len(lanes.image) // 4 * n // 16 for n in (0, 3, 10, 13, 16)] for lanes in ports]
     loaded, multiplied, meddled, stored = (
         [range(cut[n], cut[n + 1]) for cut in cuts] for n in range(4)
     )
-    source, target = bench.random_bytes(8192), bench.random_bytes(8192)
-    expected = target.copy()
-    cocotb.start_soon(bench.serve_bus(dut, "load_bus", source, 0.2, []))
-    cocotb.start_soon(bench.serve_bus(dut, "store_bus", target, 0.2, []))
+    source, target = LineMemory(random_bytes(8192)), LineMemory(random_bytes(8192))
+    expected = target.bytes.copy()
+    for memory, bus in [(source, tb.load_bus), (target, tb.store_bus)]:
+        bus.request.stall = bus.response.stall = 0.2
+        memory.serve(bus, bench.LATENCY)
 
     most = 2 * CONFIG.array_depth + 3
     sizes = [(9, 7, 3), (1, 1, 1), *(random.choices(range(1, most), k=3) for _ in range(40))]
     products = [bench.random_mma(*size, *multiplied) for size in sizes]
-    loads = [bench.random_copy(len(source), loaded[n % 2], n % 2) for n in range(200)]
-    stores = [bench.random_copy(len(target), stored[n % 2], n % 2) for n in range(200)]
+    loads = [bench.random_copy(8192, loaded[n % 2], n % 2) for n in range(200)]
+    stores = [bench.random_copy(8192, stored[n % 2], n % 2) for n in range(200)]
     for job in products:
         bench.apply_mma(job, shared, sums, CONFIG.numerics)
     for job in loads:
-        far, near = bench.copy_tiles(job, source, ports[job["accumulators"]].image)
+        far, near = bench.copy_tiles(job, source.bytes, ports[job["accumulators"]].image)
         near[:] = far
     for job in stores:
         far, near = bench.copy_tiles(job, expected, ports[job["accumulators"]].image)
         far[:] = near
 
     work = zip(Engine, (products, loads, stores), strict=True)
-    tasks = [cocotb.start_soon(run(dut, engine, jobs)) for engine, jobs in work]
+    tasks = [cocotb.start_soon(run(tb, engine, jobs)) for engine, jobs in work]
     while not all(task.done() for task in tasks):
         which = random.randrange(2)
         await ports[which].meddle(meddled[which])
-    await tick(dut)
-    assert dut.idle.value
-    assert np.array_equal(target, expected)
+    await tb.tick()
+    assert tb.idle
+    assert np.array_equal(target.bytes, expected)
     for lanes in ports:
         assert lanes.longest_wait <= 2
         await lanes.check_all()
@@ -90,7 +97,7 @@ async def everyone_at_once(dut):
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def the_array_stays_busy_while_the_lanes_use_another_section(dut):
-    shared, sums = await start(dut, np.full(CONFIG.shared_bytes, -128, "i1").view("u1"))
+    tb, (shared, sums) = await start(dut, np.full(CONFIG.shared_bytes, -128, "i1").view("u1"))
     depth, columns, section = CONFIG.array_depth, CONFIG.array_columns, len(sums.image) // 16
     fixed = {"format": MmaFormat.INT8, "transpose_a": 0}
     size = 2 * depth, 2 * columns, 2 * depth
@@ -98,7 +105,7 @@ async def the_array_stays_busy_while_the_lanes_use_another_section(dut):
     for job in jobs:
         job.update(d=0, d_pitch=2 * columns)
         bench.apply_mma(job, shared.image, sums.image, CONFIG.numerics)
-    task = cocotb.start_soon(run(dut, Engine.TENSOR, jobs))
+    task = cocotb.start_soon(run(tb, Engine.TENSOR, jobs))
     while not task.done():
         await sums.meddle(range(section, 4 * section))
     assert task.result() <= len(jobs) * 4 * 2 * depth + 3 * depth + columns + 10

@@ -7,18 +7,23 @@ import numpy as np
 
 from warploom.arch.operations import MmaFormat
 from warploom.hw.tensor.tile_reader import TileReader
-from warploom.hw.tensor.tiler import Tile
-from warploom.hw.tensor.transposer import vector
-from warploom.tb.harness import receive, reset, send, simulate
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.local_memory import serve_vectors
+from warploom.tb.lib.scoreboard import Scoreboard
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    random_bytes,
+)
 from warploom.tb.tensor import bench
 
 WIDTH, SPAN = 4, 8
+BLOCK = TileReader(WIDTH, SPAN)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.4], transposing=[0.0, 0.5], splitting=[0.0, 0.7])
 async def tiles_come_out_row_by_row(dut, stall, transposing, splitting):
-    memory, tiles, expected = bench.random_bytes(4096), [], []
+    memory, tiles, expected = random_bytes(4096), [], []
     for _ in range(60):
         shape = random.randint(1, 3 * SPAN), random.randint(1, WIDTH)
         address, pitch = random.randrange(500), random.randrange(20)
@@ -35,21 +40,20 @@ async def tiles_come_out_row_by_row(dut, stall, transposing, splitting):
             matrix = np.stack([words & 0xFFFF, words >> 16], axis=1).reshape(-1, stored[1])
             shape = matrix.shape[::-1] if transposed else matrix.shape
         rows = (matrix.T if transposed else matrix).tolist()
-        expected += [(row, format.value, n == len(rows) - 1) for n, row in enumerate(rows)]
+        expected += [(row, format, n == len(rows) - 1) for n, row in enumerate(rows)]
         fields = {"address": address, "pitch": pitch, "vectors": shape[0], "length": shape[1]}
         fields["split"] = split
-        tiles.append(bench.pack(Tile, fields | {"format": format, "transposed": transposed}))
-    await reset(dut)
-    cocotb.start_soon(bench.serve_window(dut, "memory", memory, stall))
-    cocotb.start_soon(send(dut, "tiles", tiles, stall))
-    payloads, cycles = await receive(dut, "vectors", len(expected), stall)
-    got = [vector(WIDTH).from_bits(int(payload)) for payload in payloads]
-    assert [([v.operands[n] for n in range(v.length)], v.format, v.last) for v in got] == expected
+        tiles.append(fields | {"format": format, "transposed": transposed})
+
+    tb = await Bench.start(dut, BLOCK, stall)
+    serve_vectors(tb, tb.memory, memory)
+    tb.tiles.feed(tiles)
+    await Scoreboard(
+        tb.vectors, expected, lambda v: (v.operands[: v.length], v.format, v.last)
+    ).drained()
     if not stall and not transposing:
-        assert cycles == len(expected) + 2 + bool(splitting), (
-            "documented latency or throughput is wrong"
-        )
+        assert tb.cycle == len(expected) + 2 + bool(splitting), "not the documented timing"
 
 
 def test_tile_reader():
-    simulate(TileReader(WIDTH, SPAN), __name__)
+    simulate(BLOCK, __name__)

@@ -1,16 +1,18 @@
 """The tiler's passes cover a product once, in order of k."""
 
-import itertools
 import random
+from itertools import product
 
 import cocotb
 
 from warploom.arch.operations import MmaFormat
-from warploom.hw.tensor.tiler import Strip, Tile, Tiler
-from warploom.tb.harness import port, reset, send, simulate, tick
+from warploom.hw.tensor.tiler import Tiler
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 from warploom.tb.tensor import bench
 
 DEPTH, COLUMNS = 8, 4
+BLOCK = Tiler(DEPTH, COLUMNS)
 
 
 def passes(job):
@@ -22,16 +24,16 @@ def passes(job):
         address = job[name] + row * pitch + column // (4 if integer else 2)
         fields = {"address": address, "pitch": pitch, "vectors": vectors, "length": length}
         fields["unsigned"] = job[f"unsigned_{name}"]
-        return bench.pack(Tile, fields | {"format": job["format"], "transposed": transposed})
+        return fields | {"format": job["format"], "transposed": transposed}
 
-    corners = list(itertools.product(range(0, job["k"], DEPTH), range(0, job["n"], COLUMNS)))
+    corners = list(product(range(0, job["k"], DEPTH), range(0, job["n"], COLUMNS)))
     for k, n in corners:
         depth, columns = min(DEPTH, job["k"] - k), min(COLUMNS, job["n"] - n)
         strip = {"address": job["d"] + n, "pitch": job["d_pitch"], "columns": columns}
         strip |= {"accumulate": int(job["accumulate"] or k > 0), "warp": job["warp"]}
         strip["last"] = int((k, n) == corners[-1])
         a, b = operand("a", 0, k, job["m"], depth), operand("b", k, n, depth, columns)
-        yield a, b, bench.pack(Strip, strip)
+        yield a, b, strip
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
@@ -40,20 +42,19 @@ async def passes_match(dut, stall):
     sizes = [(1, 1, 4095), (1023, 1, 1), (1, 1023, 1)]
     sizes += [random.choices(range(1, 26), k=3) for _ in range(50)]
     jobs = [bench.random_mma(*size, range(2**16), range(2**16)) for size in sizes]
-    await reset(dut)
-    cocotb.start_soon(send(dut, "command", bench.commands(jobs), stall))
+    tb = await Bench.start(dut, BLOCK, stall)
+    tb.command.feed(jobs)
+    outputs = tb.a, tb.b, tb.d
     for expected in (each for job in jobs for each in passes(job)):
-        while True:
-            ready = [random.random() >= stall for _ in "abd"]
-            dut.a__ready.value, dut.b__ready.value, dut.d__ready.value = ready
-            await tick(dut)
-            valid = [bool(port(dut, name, "valid").value) for name in "abd"]
-            assert valid == [all(ready) and bool(dut.command__valid.value)] * 3
-            if all(valid):
-                break
-        assert tuple(int(port(dut, name, "payload").value) for name in "abd") == expected
-    await tick(dut)
+        moves = False
+        while not moves:  # The three streams move together, or not at all.
+            for output in outputs:
+                output.accept()
+            await tb.tick()
+            moves = tb.command.valid and all(output.ready for output in outputs)
+            assert [output.valid for output in outputs] == [moves] * 3
+        assert tuple(output.payload for output in outputs) == expected
 
 
 def test_tiler():
-    simulate(Tiler(DEPTH, COLUMNS), __name__)
+    simulate(BLOCK, __name__)

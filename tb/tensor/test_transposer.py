@@ -4,29 +4,32 @@ import random
 
 import cocotb
 
-from warploom.hw.tensor.transposer import Transposer, row_of_block, vector
-from warploom.tb.harness import receive, reset, send, simulate
-from warploom.tb.tensor.bench import generator, pack
+from warploom.hw.tensor.transposer import Transposer
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.scoreboard import Scoreboard
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    generator,
+)
 
 WIDTH, SPAN = 8, 4
+BLOCK = Transposer(WIDTH, SPAN)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
 async def rows_become_columns(dut, stall):
-    layout, rows, expected = row_of_block(SPAN), [], []
+    tb, rows, expected = await Bench.start(dut, BLOCK, stall), [], []
     for _ in range(100):
         length, vectors = random.randint(1, WIDTH), random.randint(1, SPAN)
         matrix, last = generator().integers(2**16, size=(length, SPAN)), random.randrange(2)
         block = {"length": length, "vectors": vectors, "last": last}
-        rows += [pack(layout, {"operands": row, "block": block}) for row in matrix.tolist()]
+        rows += [{"operands": row, "block": block} for row in matrix.tolist()]
         expected += [(matrix[:, n].tolist(), last and n == vectors - 1) for n in range(vectors)]
-    await reset(dut)
-    cocotb.start_soon(send(dut, "rows", rows, stall))
-    payloads, _ = await receive(dut, "columns", len(expected), stall)
-    columns = [vector(WIDTH).from_bits(int(payload)) for payload in payloads]
-    assert [([c.operands[n] for n in range(c.length)], c.last) for c in columns] == expected
+
+    tb.rows.feed(rows)
+    await Scoreboard(tb.columns, expected, lambda c: (c.operands[: c.length], c.last)).drained()
 
 
 def test_transposer():
-    simulate(Transposer(WIDTH, SPAN), __name__)
+    simulate(BLOCK, __name__)

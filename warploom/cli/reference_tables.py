@@ -1,4 +1,4 @@
-"""The tables in ``docs/`` that come from ``warploom.arch`` and the records in ``benchmarks/``.
+"""The tables in ``docs/`` that come from the code, and from the records in ``benchmarks/``.
 
 A page marks a table with ``<!-- table: NAME -->`` and ``<!-- end -->``. To renew them all, run
 ``python -m warploom.cli.reference_tables docs/*.md``.
@@ -18,6 +18,7 @@ from warploom.arch.registers import Register
 from warploom.bench import tables, tuning_study
 from warploom.bench.record import Record
 from warploom.files.markdown import markdown_table
+from warploom.tb.plan import PLAN
 from warploom.tb.signoff.report import Report
 
 _RECORD = Path(__file__).parents[2] / "benchmarks" / "default.json"
@@ -68,6 +69,15 @@ def _presets() -> str:
     return markdown_table(["field", *(f"`{name}`" for name in PRESETS)], rows)
 
 
+def _test_plan() -> str:
+    sections = []
+    for test, group in PLAN.items():
+        rows = [(f"`{case}`", meaning) for case, meaning in group.cases.items()]
+        heading = f"### {group.title}\n\n[`{test}`](../{test})\n\n"
+        sections.append(heading + markdown_table(["case", "what happens"], rows))
+    return "\n".join(sections)
+
+
 def _measured(table: Callable[[Record], tables.Table]) -> Callable[[], str]:
     return lambda: markdown_table(*table(Record.load(_RECORD)))
 
@@ -78,6 +88,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "csrs": lambda: _numbered(isa.Csr, 4),
     "registers": lambda: _numbered(Register, 0x20),
     "presets": _presets,
+    "test_plan": _test_plan,
     "tuning": lambda: markdown_table(*tuning_study.table(tuning_study.load(_STUDY))),
     **{
         table.__name__: _measured(table)

@@ -6,16 +6,14 @@ from collections import deque
 import cocotb
 import numpy as np
 
-from warploom.arch.operations import (
-    ConvertOp,
-    FmaOp,
-    IntOp,
-    Unit,
-)
+from warploom.arch.operations import ConvertOp, FmaOp, IntOp, Unit
 from warploom.hw.core.execute.fast_units import FastUnits
 from warploom.refmodels.arith import evaluate
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    random_words,
+)
 
 BLOCK = FastUnits(4)
 OPS = [
@@ -29,30 +27,23 @@ OPS = [
 @cocotb.test(timeout_time=200, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
 async def results_come_three_cycles_later(dut, stall):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK, stall)
     expected = deque([None] * 3)
     for serial in range(300):
         (unit, op), immediate = random.choice(OPS), random.getrandbits(32)
-        values = np.array([[random.getrandbits(32) for _ in range(4)] for _ in range(3)], np.uint32)
-        instruction = {
-            "unit": unit,
-            "op": op,
-            "register": serial % 64,
-            "immediate": immediate,
-            "has_immediate": op is IntOp.XOR,
-        }
-        sends = random.random() >= stall
-        pins.offer(
-            "beats",
-            {"values": values.tolist(), "instruction": instruction, "last": 1} if sends else None,
-        )
+        values = np.array([random_words(4) for _ in range(3)], np.uint32)
+        instruction = {"unit": unit, "op": op, "register": serial % 64}
+        instruction |= {"immediate": immediate, "has_immediate": op is IntOp.XOR}
+        sends = not tb.beats.pauses()
+        tb.beats.offer({"values": values, "instruction": instruction, "last": 1} if sends else None)
         if op is IntOp.XOR:
             values[1] = immediate
         expected.append((serial % 64, list(evaluate(op, *values))) if sends else None)
-        await tick(dut)
-        result, release = pins.passing("results"), pins.passing("release")
-        assert (result and (result["register"], result["values"])) == expected.popleft()
-        assert (release and release["register"]) == (expected[0] and expected[0][0])
+        await tb.tick()
+
+        result, release = tb.results.transfer, tb.release.transfer
+        assert (result and result.pick("register", "values")) == expected.popleft()
+        assert (release and release.register) == (expected[0] and expected[0][0])
 
 
 def test_fast_units():

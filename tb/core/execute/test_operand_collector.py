@@ -5,8 +5,8 @@ import random
 import cocotb
 
 from warploom.hw.core.execute.operand_collector import OperandCollector
-from warploom.tb.harness import simulate
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = OperandCollector(8)
 
@@ -15,16 +15,16 @@ def contents(register, beat):
     return [register << 8 | beat * 8 + lane for lane in range(8)]
 
 
-async def register_file(dut, pins):
+async def register_file(tb):
     while True:
-        read = await pins.receive("read")
-        for n, register in enumerate(read["registers"]):
-            pins[f"values.{n}"] = contents(register, read["beat"])
+        wanted = await tb.read.receive()
+        tb.values = [contents(register, wanted.beat) for register in wanted.registers]
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
-async def beats_carry_their_operands(dut):
-    pins = await Pins(dut, BLOCK).reset()
+@cocotb.parametrize(stall=[0.0, 0.5])
+async def beats_carry_their_operands(dut, stall):
+    tb = await Bench.start(dut, BLOCK, stall)
     items = [
         {
             "sources": random.sample(range(64), 6),
@@ -33,20 +33,16 @@ async def beats_carry_their_operands(dut):
         }
         for pc in range(60)
     ]
-    cocotb.start_soon(register_file(dut, pins))
-    cocotb.start_soon(pins.send("issued", *items))
+    cocotb.start_soon(register_file(tb))
+    tb.issued.feed(items)
     for item in items:
-        threads, count = item["instruction"]["threads"], 6 if item["two_reads"] else 3
-        beats = [beat for beat in range(4) if threads >> 8 * beat & 255]
+        masks = item["instruction"]["threads"].to_bytes(4, "little")
+        beats, count = [beat for beat in range(4) if masks[beat]], 6 if item["two_reads"] else 3
         for beat in beats:
-            got = await pins.receive("beats")
-            assert got["values"][:count] == [contents(n, beat) for n in item["sources"][:count]]
-            assert (got["mask"], got["beat"], got["last"]) == (
-                threads >> 8 * beat & 255,
-                beat,
-                beat == beats[-1],
-            )
-            assert got["instruction"]["pc"] == item["instruction"]["pc"]
+            got = await tb.beats.receive()
+            assert got.values[:count] == [contents(n, beat) for n in item["sources"][:count]]
+            assert got.pick("mask", "beat", "last") == (masks[beat], beat, beat == beats[-1])
+            assert got.instruction == item["instruction"]
 
 
 def test_operand_collector():

@@ -6,13 +6,13 @@ import cocotb
 
 from warploom.arch import isa
 from warploom.arch.isa import Csr
-from warploom.arch.operations import (
-    ControlOp,
-    Unit,
-)
+from warploom.arch.operations import ControlOp, Unit
 from warploom.hw.core.frontend.decoder import Decoder
-from warploom.tb.harness import settle, simulate
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    mask_of,
+)
 
 BLOCK = Decoder()
 PC = 0x4000_1230
@@ -29,48 +29,45 @@ def words():
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def every_field_matches(dut):
-    pins = Pins(dut, BLOCK)
+    tb = Bench(dut, BLOCK)
     for word in words():
         allotted = random.choice([isa.REGISTERS] * 3 + [40, 64, 128])
         beyond = 0 if isa.is_long(word) else random.getrandbits(32) << 32  # The next instruction.
-        pins.drive(word=word | beyond, pc=PC, registers=allotted)
-        await settle()
-        got, row = pins["decoded"], isa.decode(word)
-        instruction = got["instruction"]
+        tb.drive(word=word | beyond, pc=PC, registers=allotted)
+        await tb.settle()
+        got, row = tb.decoded, isa.decode(word)
+        instruction = got.instruction
         if row is None or isa.registers_needed(row, word) > allotted:
-            assert (instruction["unit"], instruction["op"]) == (
-                Unit.CONTROL.value,
-                ControlOp.ILLEGAL.value,
-            )
-            assert (got["synthetic"], instruction["register"]) == (1, 0)
+            assert instruction.pick("unit", "op") == (Unit.CONTROL, ControlOp.ILLEGAL.value)
+            assert (got.synthetic, instruction.register) == (1, 0)
             continue
         sources, results = ([r.number(word) for r in group] for group in (row.sources, row.results))
         expected = {
-            "unit": row.unit.value,
+            "unit": row.unit,
             "op": row.op.value,
             "half": row.half,
             "long": isa.is_long(word),
             "results": len(results),
             "register": results[0] if results else 0,
-            "rounding": isa.rounding(row, word).value,
+            "rounding": isa.rounding(row, word),
             "immediate": (isa.immediate(row.immediate, word) + PC * row.pc_relative) % 2**32,
         }
         assert {name: instruction[name] for name in expected} == expected, row.name
-        assert row.size in (0, 1 << instruction["size"])
-        assert got["sources"] == sources + [0] * (6 - len(sources))
-        assert (got["two_reads"], pins["polls"]) == (len(sources) > 3, row.polls)
-        assert (got["word"], pins["closes_loop"]) == (word, isa.closes_loop(row, word))
+        assert row.size in (0, 1 << instruction.size)
+        assert got.sources == sources + [0] * (6 - len(sources))
+        assert (got.two_reads, tb.polls) == (len(sources) > 3, row.polls)
+        assert (got.word, tb.closes_loop) == (word, isa.closes_loop(row, word))
         used = range(isa.REGISTERS) if row.name == "exit" else {*sources, *results}
-        assert pins["needs"]["registers"] | 1 == sum(1 << n for n in used) | 1
+        assert tb.needs.registers | 1 == mask_of(used) | 1
 
 
 @cocotb.test(timeout_time=1, timeout_unit="us")
 async def a_long_form_must_be_aligned(dut):
-    pins = Pins(dut, BLOCK)
+    tb = Bench(dut, BLOCK)
     for pc, is_illegal in [(PC, 0), (PC + 4, 1)]:
-        pins.drive(word=isa.BY_NAME["add"].match & ~1, pc=pc, registers=isa.REGISTERS)
-        await settle()
-        assert pins["decoded"]["synthetic"] == is_illegal
+        tb.drive(word=isa.BY_NAME["add"].match & ~1, pc=pc, registers=isa.REGISTERS)
+        await tb.settle()
+        assert tb.decoded.synthetic == is_illegal
 
 
 def test_decoder():

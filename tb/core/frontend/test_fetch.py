@@ -1,20 +1,21 @@
 """Fetch runs each warp up to its next control instruction."""
 
-import random
-
 import cocotb
 import numpy as np
 
 from warploom.arch import isa
 from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.encoding import encode
-from warploom.arch.operations import (
-    ControlOp,
-)
+from warploom.arch.operations import ControlOp
 from warploom.hw.core.frontend.fetch import Fetch
-from warploom.tb.bus_memory import serve
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.line_memory import (
+    LineMemory,
+)
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    random_mask,
+)
 
 BLOCK = Fetch(4, 1024, GLOBAL_BASE)
 ADD, ATOMIC, EXIT = (isa.BY_NAME[name].match for name in ["add", "amoadd.w", "exit"])
@@ -22,20 +23,19 @@ ADD, ATOMIC, EXIT = (isa.BY_NAME[name].match for name in ["add", "amoadd.w", "ex
 
 async def run(dut, program, groups, stall=0.0):
     """The (pc, op) that each warp is given, until all have stopped."""
-    pins = await Pins(dut, BLOCK).reset()
-    memory = bytearray(np.array(program, "<u4").tobytes().ljust(8192, b"\0"))
-    cocotb.start_soon(serve(dut, pins, "bus", memory, stall))
-    pins["memory_end"] = GLOBAL_BASE + len(memory)
-    await pins.send("started", *({"warp": n, "registers": 64} for n in range(len(groups))))
-    await pins.send("resume", *({"warp": n, "restart_polls": 1, **g} for n, g in enumerate(groups)))
-    await tick(dut)
+    tb = await Bench.start(dut, BLOCK, stall)
+    LineMemory(np.array(program, "<u4").tobytes().ljust(8192, b"\0")).serve(tb.bus)
+    tb.memory_end = GLOBAL_BASE + 8192
+    await tb.started.send_all({"warp": n, "registers": 64} for n in range(len(groups)))
+    await tb.resume.send_all({"warp": n, "restart_polls": 1, **g} for n, g in enumerate(groups))
+    await tb.tick()
     seen = [[] for _ in groups]
-    while pins["running"]:
-        pins["has_space"] = sum((random.random() >= stall) << n for n in range(4))
-        await tick(dut)
-        if fetched := pins.passing("fetched"):
-            instruction = fetched["buffered"]["instruction"]
-            seen[instruction["warp"]].append((instruction["pc"] - GLOBAL_BASE, instruction["op"]))
+    while tb.running:
+        tb.has_space = random_mask(4, stall)
+        await tb.tick()
+        if fetched := tb.fetched.transfer:
+            instruction = fetched.buffered.instruction
+            seen[instruction.warp].append((instruction.pc - GLOBAL_BASE, instruction.op))
     return seen
 
 

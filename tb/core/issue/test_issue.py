@@ -4,8 +4,8 @@ import cocotb
 
 from warploom.arch.operations import Unit
 from warploom.hw.core.issue.issue import Issue
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = Issue(4, 2, "round_robin")
 TESTS = ["unheld", "buffered", "eligible", "issuing"]
@@ -13,23 +13,23 @@ TESTS = ["unheld", "buffered", "eligible", "issuing"]
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def a_warp_issues_once_it_passes_every_test(dut):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK)
     running = {"resident": 2, "live": 2}
 
     async def fails(**inputs):
         """The first test that warp 1 fails in the next cycle; None if it issues."""
-        pins.drive(**inputs)
-        await tick(dut)
-        failed = next((name for name in TESTS if pins["masks"][name] != 2), None)
-        assert pins["issued.valid"] == pins["booked.valid"] == (failed is None)
+        tb.drive(**inputs)
+        await tb.tick()
+        failed = next((name for name in TESTS if tb.masks[name] != 2), None)
+        assert tb.issued.valid == tb.booked.valid == (failed is None)
         return failed
 
     async def fetch(unit, writes=0, reads=0, settled=0):
         instruction = {"warp": 1, "unit": unit, "register": writes, "results": 1}
         needs = {"registers": 1 << reads, "unit": unit, "settled": settled}
-        await pins.send("fetched", {"needs": needs, "buffered": {"instruction": instruction}})
+        await tb.fetched.send({"needs": needs, "buffered": {"instruction": instruction}})
 
-    pins["issued.ready"] = 1
+    tb.issued.accept()
     assert await fails() == "unheld"
     assert await fails(states=running) == "buffered"
     await fetch(Unit.MEMORY, writes=5)
@@ -41,15 +41,16 @@ async def a_warp_issues_once_it_passes_every_test(dut):
     assert await fails(halt=0) is None
     await fetch(Unit.INT, writes=6, reads=5)
     assert await fails() == "eligible"
-    pins["issued.ready"] = 0  # The load is still reading its registers.
-    await pins.send("releases.slow", {"warp": 1, "register": 5})
+    tb.issued.accept(False)  # The load is still reading its registers.
+    await tb.releases.slow.send({"warp": 1, "register": 5})
     assert await fails() == "issuing"
-    assert await fails(**{"issued.ready": 1}) is None
+    tb.issued.accept()
+    assert await fails() is None
     await fetch(Unit.CONTROL, reads=6, settled=1)
     assert await fails() == "eligible"
-    await pins.send("releases.fast", {"warp": 1, "register": 6})
+    await tb.releases.fast.send({"warp": 1, "register": 6})
     assert await fails(in_memory_queue=2) == "eligible"
-    assert pins["masks"]["unsettled"] == 2
+    assert tb.masks.unsettled == 2
     assert await fails(in_memory_queue=0) is None
 
 

@@ -4,21 +4,21 @@ import cocotb
 import pytest
 
 from warploom.hw.core.issue.warp_scheduler import PATIENCE, WarpScheduler
-from warploom.tb.harness import parameter, simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import parameter, simulate
 
 POLICY = parameter("policy", "round_robin")
 BLOCK = WarpScheduler(4, POLICY)
 
 
 async def picks(dut, masks, eligible=0):
-    pins = await Pins(dut, BLOCK).reset()
-    await pins.send("started", 2, 0, 3, 1)
+    tb = await Bench.start(dut, BLOCK)
+    await tb.started.send(2, 0, 3, 1)
     chosen = []
     for mask in masks:
-        pins.drive(ready=mask, eligible=eligible, take=1)
-        await tick(dut)
-        chosen.append(pins["warp"])
+        tb.drive(ready=mask, eligible=eligible, take=1)
+        await tb.tick()
+        chosen.append(tb.warp)
     return chosen
 
 

@@ -5,8 +5,8 @@ import cocotb
 from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, STACK_TOP
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.address_decoder import AddressDecoder, MemoryMap
-from warploom.tb.harness import settle, simulate
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 START = GLOBAL_BASE + 2**20
 BLOCK = AddressDecoder(4, MemoryMap(8, 3, 1024, 512, 256, START))
@@ -32,27 +32,18 @@ CASES = {
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def addresses_land_or_fault(dut):
-    pins = Pins(dut, BLOCK)
+    tb = Bench(dut, BLOCK)
     launch = {"shared_bytes": 96, "accumulator_bytes": 32}
-    pins.drive(context={"block": {"launch": launch}, "shared_base": 2, "accumulator_base": 3})
-    pins.drive(
-        instruction={"size": 2, "warp": 5, "immediate": -8},
-        mask=0b0100,
-        beat=1,
-        core=2,
-        memory_end=START + 64,
-    )
+    tb.context = {"block": {"launch": launch}, "shared_base": 2, "accumulator_base": 3}
+    tb.instruction = {"size": 2, "warp": 5, "immediate": -8}
+    tb.drive(mask=0b0100, beat=1, core=2, memory_end=START + 64)
     for address, expected in CASES.items():
-        pins["bases"] = [1, 1, address + 8, 1]
-        await settle()
+        tb.bases = [1, 1, address + 8, 1]
+        await tb.settle()
         if isinstance(expected, Fault):
-            assert (pins["fault"], pins["fault_lane"], pins["fault_address"]) == (
-                expected.value,
-                2,
-                address,
-            )
+            assert (tb.fault, tb.fault_lane, tb.fault_address) == (expected, 2, address)
         else:
-            assert (pins["fault"], pins["addresses"][2]) == (0, expected)
+            assert (tb.fault, tb.addresses[2]) == (Fault.NONE, expected)
 
 
 def test_address_decoder():

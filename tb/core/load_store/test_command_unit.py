@@ -1,7 +1,5 @@
 """Commands are translated, dropped or refused."""
 
-import random
-
 import cocotb
 
 from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE
@@ -10,8 +8,8 @@ from warploom.arch.operations import MemoryOp, MmaFormat
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.address_decoder import MemoryMap
 from warploom.hw.core.load_store.command_unit import CommandUnit
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = CommandUnit(4, MemoryMap(8, 1, 1024, 512, 256, GLOBAL_BASE + 4096))
 PRODUCT = {
@@ -35,50 +33,42 @@ TILE = {
 }
 
 
-async def run(dut, op, record, lanes, stall=0.0):
-    """The commands and faults that come of one beat."""
-    pins = await Pins(dut, BLOCK).reset()
+async def start(dut, stall=0.0):
+    tb = await Bench.start(dut, BLOCK, stall)
     launch = {"shared_bytes": 1024, "accumulator_bytes": 512}
-    pins.drive(
-        context={"block": {"launch": launch}, "shared_base": 2, "accumulator_base": 3},
-        memory_end=GLOBAL_BASE + 8192,
-    )
-    values = [[record.pack(**fields) >> 32 * n for fields in lanes] for n in range(6)]
-    sender = cocotb.start_soon(
-        pins.send(
-            "beats", {"instruction": {"op": op}, "values": values, "mask": (1 << len(lanes)) - 1}
-        )
-    )
-    out = []
+    tb.context = {"block": {"launch": launch}, "shared_base": 2, "accumulator_base": 3}
+    tb.memory_end = GLOBAL_BASE + 8192
+    return tb
+
+
+async def run(tb, op, record, lanes):
+    """The commands and faults that come of one beat."""
+    values = [[record.pack(**fields) >> 32 * n & 2**32 - 1 for fields in lanes] for n in range(6)]
+    beat = {"instruction": {"op": op}, "values": values, "mask": (1 << len(lanes)) - 1}
+    sender, engine, out = tb.beats.feed([beat]), tb[op.name.lower()], []
     while not sender.done():
-        pins[f"{op.name.lower()}.ready"] = random.random() >= stall
-        await tick(dut)
-        out += filter(
-            None,
-            [pins.passing(op.name.lower()), pins["fault"]["kind"] and Fault(pins["fault"]["kind"])],
-        )
+        engine.accept()
+        await tb.tick()
+        out += [engine.payload] if engine.moved else []
+        out += [tb.fault.kind] if tb.fault.kind is not Fault.NONE else []
     return out
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
 async def each_lane_sends_its_own(dut, stall):
-    first, second = await run(
-        dut, MemoryOp.MMA, MMA, [PRODUCT, PRODUCT | {"k": 0}, PRODUCT | {"m": 3}], stall
-    )
-    assert [first[name] for name in ["a", "b", "d", "d_pitch", "m"]] == [256, 384, 192, 16, 8]
-    assert second["m"] == 3
-    (copy,) = await run(dut, MemoryOp.COPY_OUT, COPY, [TILE], stall)
-    assert [copy[name] for name in ["remote", "local", "local_pitch", "accumulators"]] == [
-        7891,
-        258,
-        1,
-        0,
-    ]
+    tb = await start(dut, stall)
+    lanes = [PRODUCT, PRODUCT | {"k": 0}, PRODUCT | {"m": 3}]
+    first, second = await run(tb, MemoryOp.MMA, MMA, lanes)
+    assert first.pick("a", "b", "d", "d_pitch", "m") == (256, 384, 192, 16, 8)
+    assert second.m == 3
+    (copy,) = await run(tb, MemoryOp.COPY_OUT, COPY, [TILE])
+    assert copy.pick("remote", "local", "local_pitch", "accumulators") == (7891, 258, 1, 0)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def bad_tiles_fault(dut):
+    tb = await start(dut)
     outside, misaligned = Fault.OUTSIDE_MEMORY, Fault.MISALIGNED
     for change, kind in [
         ({"m": 9}, outside),
@@ -89,7 +79,7 @@ async def bad_tiles_fault(dut):
         ({"format": MmaFormat.TF32.value}, Fault.ILLEGAL_INSTRUCTION),
         ({"format": MmaFormat.FP16.value, "unsigned_b": 1}, Fault.ILLEGAL_INSTRUCTION),
     ]:
-        assert await run(dut, MemoryOp.MMA, MMA, [PRODUCT | change]) == [kind]
+        assert await run(tb, MemoryOp.MMA, MMA, [PRODUCT | change]) == [kind]
     for change, kind in [
         ({"row_bytes": 2}, outside),
         ({"remote": GLOBAL_BASE}, outside),
@@ -97,7 +87,7 @@ async def bad_tiles_fault(dut):
         ({"rows": 65537}, outside),
         ({"local": ACCUMULATOR_BASE}, misaligned),
     ]:
-        assert await run(dut, MemoryOp.COPY_IN, COPY, [TILE | change]) == [kind]
+        assert await run(tb, MemoryOp.COPY_IN, COPY, [TILE | change]) == [kind]
 
 
 def test_command_unit():

@@ -5,13 +5,16 @@ import random
 import cocotb
 import numpy as np
 
-from warploom.arch.operations import (
-    ControlOp,
-)
+from warploom.arch.operations import ControlOp
 from warploom.arch.registers import Fault
 from warploom.hw.core.simt.control_unit import ControlUnit
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb import plan
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    bits_of,
+    mask_of,
+)
 
 BLOCK = ControlUnit(4, 16)
 ALL, LOW, HIGH = 2**32 - 1, 0xFFFF, 0xFFFF_0000
@@ -19,73 +22,73 @@ LANES = list(range(32))
 
 
 class Warp:
-    def __init__(self, dut, pins):
-        self.dut, self.pins, self.results, self.events = dut, pins, {}, []
+    """Plays the rest of the core for one warp, and notes what the unit does with it."""
 
-    async def start(self):
-        self.pins["results.ready"] = 1
-        await self.pins.send("start", {"pc": 100, "threads": ALL, "warp": 2})
-        self.group = None
-        while not self.group:
-            await tick(self.dut)
-            assert not self.pins["results.valid"], "a start writes no register"
-            self.group = self.pins.passing("group")
-        return self
+    def __init__(self, tb):
+        self.tb, self.results, self.events, self.group = tb, {}, [], None
+        self.part_waits = False  # Some of its threads stand at a barrier.
 
     async def run(self, op, a=0, b=0, c=0, immediate=0, register=0):
         """Runs one instruction in the current group; returns the next PC and threads."""
-        pc, threads = self.group["pc"], self.group["threads"]
-        instruction = {
-            "op": op,
-            "pc": pc,
-            "threads": threads,
-            "warp": 2,
-            "immediate": immediate,
-            "register": register,
-        }
-        values = [np.broadcast_to(x, 32).reshape(2, 16).tolist() for x in (a, b, c)]
-        await self.pins.send(
-            "beats",
-            *(
-                {"instruction": instruction, "values": [x[n] for x in values], "beat": n, "last": n}
-                for n in (0, 1)
-            ),
+        tb, (pc, threads), before = self.tb, self.group.pick("pc", "threads"), len(self.events)
+        instruction = {"op": op, "pc": pc, "threads": threads, "warp": 2}
+        instruction |= {"immediate": immediate, "register": register}
+        values = np.array([np.broadcast_to(x, 32) for x in (a, b, c)]).reshape(3, 2, 16)
+        await tb.beats.send_all(
+            {"instruction": instruction, "values": values[:, n], "beat": n, "last": n}
+            for n in (0, 1)
         )
         for _ in range(4):
-            await tick(self.dut)
-            self.group = self.pins.passing("group") or self.group
-            self.events += [name for name in ["arrived", "exited"] if self.pins[f"{name}.valid"]]
-            self.events += [Fault(kind)] if (kind := self.pins["fault"]["kind"]) else []
-            if result := self.pins.passing("results"):
-                lanes = [n for n in range(16) if result["mask"] >> n & 1]
-                self.results |= {result["beat"] * 16 + n: result["values"][n] for n in lanes}
-        return self.group["pc"], self.group["threads"]
+            await tb.tick()
+            self.group = tb.group.transfer or self.group
+            self.events += [name for name in ["arrived", "exited"] if tb[name].valid]
+            self.events += [tb.fault.kind] if tb.fault.kind is not Fault.NONE else []
+            if result := tb.results.transfer:
+                lanes = bits_of(result.mask)
+                self.results |= {result.beat * 16 + n: result.values[n] for n in lanes}
+        self._cover(op, threads, self.events[before:])
+        return self.group.pick("pc", "threads")
+
+    def _cover(self, op, threads, events):
+        arrives, at_barrier = "arrived" in events, op is ControlOp.BARRIER
+        stops_alone = at_barrier and not events and not self.group.threads & threads
+        plan.DIVERGENCE.sample(
+            part_waits=stops_alone,
+            rest_arrives=self.part_waits and at_barrier and arrives,
+            rest_exits=self.part_waits and op is ControlOp.EXIT and arrives,
+            deadlock=at_barrier and Fault.DEADLOCK in events,
+        )
+        self.part_waits = (self.part_waits or stops_alone) and not arrives
 
 
 async def new_warp(dut):
-    return await Warp(dut, await Pins(dut, BLOCK).reset()).start()
+    tb = await Bench.start(dut, BLOCK)
+    warp = Warp(tb)
+    tb.results.accept()
+    await tb.start.send({"pc": 100, "threads": ALL, "warp": 2})
+    while not warp.group:
+        await tb.tick()
+        assert not tb.results.valid, "a start writes no register"
+        warp.group = tb.group.transfer
+    return warp
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
-async def branches_compare(dut):
+@cocotb.parametrize(op=list(ControlOp)[:6])
+async def branches_compare(dut, op):
+    warp = await new_warp(dut)
     a, b = (np.array(random.choices([0, 1, 2**31, 2**32 - 1], k=32), np.uint32) for _ in "ab")
     less = a.view(np.int32) < b.view(np.int32)
-    for op, taken in zip(ControlOp, [a == b, a != b, less, ~less, a < b, a >= b], strict=False):
-        warp = await new_warp(dut)
-        assert await warp.run(op, a, b, immediate=-20) == (
-            80,
-            sum(1 << int(n) for n in np.flatnonzero(taken)),
-        )
+    taken = [a == b, a != b, less, ~less, a < b, a >= b][op.value]
+    assert await warp.run(op, a, b, immediate=-20) == (80, mask_of(np.flatnonzero(taken)))
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def indirect_calls_link(dut):
     warp = await new_warp(dut)
-    assert await warp.run(ControlOp.JALR, [401, 201] * 16, immediate=8, register=1) == (
-        208,
-        0xAAAA_AAAA,
-    )
-    assert (warp.results, warp.group["join_pc"]) == (dict.fromkeys(LANES, 104), 408)
+    targets = [401, 201] * 16
+    assert await warp.run(ControlOp.JALR, targets, immediate=8, register=1) == (208, 0xAAAA_AAAA)
+    assert (warp.results, warp.group.join_pc) == (dict.fromkeys(LANES, 104), 408)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
@@ -112,6 +115,17 @@ async def exited_threads_count_as_arrived(dut):
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
+@cocotb.parametrize(other_arm=[ControlOp.BARRIER, ControlOp.EXIT])
+async def a_diverged_warp_arrives_at_a_barrier_with_its_last_thread(dut, other_arm):
+    warp = await new_warp(dut)
+    await warp.run(ControlOp.BGE, LANES, 16, immediate=40)
+    assert await warp.run(ControlOp.BARRIER) == (140, HIGH)
+    assert warp.events == []
+    assert await warp.run(other_arm) == (108, LOW)
+    assert warp.events == ["arrived"]
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
 async def a_barrier_against_a_shuffle_is_a_deadlock(dut):
     warp = await new_warp(dut)
     await warp.run(ControlOp.BGE, LANES, 16, immediate=40)
@@ -121,4 +135,4 @@ async def a_barrier_against_a_shuffle_is_a_deadlock(dut):
 
 
 def test_control_unit():
-    simulate(BLOCK, __name__)
+    simulate(BLOCK, __name__, covers=plan.DIVERGENCE)

@@ -5,15 +5,19 @@ import random
 import cocotb
 
 from warploom.hw.core.simt.divergence import Divergence
-from warploom.tb.harness import simulate
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    mask_of,
+)
 
 BLOCK = Divergence()
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
-async def lowest_and_next_lowest(dut):
-    pins = await Pins(dut, BLOCK).reset()
+@cocotb.parametrize(stall=[0.0, 0.5])
+async def lowest_and_next_lowest(dut, stall):
+    tb = await Bench.start(dut, BLOCK, stall)
     choices = []
     for _ in range(200):
         places = [random.getrandbits(30) * 4 for _ in range(random.randint(1, 4))]
@@ -22,18 +26,15 @@ async def lowest_and_next_lowest(dut):
         choices.append(
             {"pcs": random.choices(places, k=32), "candidates": candidates, "ready": ready}
         )
-    cocotb.start_soon(pins.send("choice", *choices))
+    tb.choice.feed(choices)
     for choice in choices:
-        group = await pins.receive("group")
+        group = await tb.group.receive()
         pcs = {n: pc for n, pc in enumerate(choice["pcs"]) if choice["candidates"] >> n & 1}
         lowest, *others = sorted(set(pcs.values()))
-        threads = sum(1 << n for n, pc in pcs.items() if pc == lowest)
-        assert (group["pc"], group["threads"], group["diverged"]) == (
-            lowest,
-            threads,
-            threads != choice["ready"],
-        )
-        assert ([group["join_pc"]] if group["joinable"] else []) == others[:1]
+        threads = mask_of(n for n, pc in pcs.items() if pc == lowest)
+        assert group.pick("pc", "threads") == (lowest, threads)
+        assert group.diverged == (threads != choice["ready"])
+        assert ([group.join_pc] if group.joinable else []) == others[:1]
 
 
 def test_divergence():

@@ -5,12 +5,13 @@ from itertools import product
 
 import cocotb
 
-from warploom.arch.operations import (
-    ControlOp,
-)
+from warploom.arch.operations import ControlOp
 from warploom.hw.core.simt.shuffle import Shuffle
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.stimulus import (
+    random_mask,
+)
 
 BLOCK = Shuffle(8)
 
@@ -28,30 +29,16 @@ def source(op, lane, n, width):
 @cocotb.test(timeout_time=200, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
 async def each_mode_reads_its_lane(dut, stall):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK, stall)
     modes = [op for op in ControlOp if op.name.startswith("SHUFFLE")]
     for op, width in product([*modes, ControlOp.BALLOT], [1, 2, 8, 16, 32]):
         values = [random.choice([0, random.getrandbits(32)]) for _ in range(32)]
-        ns, present = (
-            random.choices(range(32), k=32),
-            random.getrandbits(32) | random.getrandbits(32),
-        )
-        selectors = [n | 32 - width << 8 for n in ns]
-        await pins.send(
-            "exchange",
-            {
-                "values": values,
-                "selectors": selectors,
-                "present": present,
-                "receivers": -1,
-                "instruction": {"op": op},
-            },
-        )
-        got = []
-        while len(got) < 32:
-            pins["results.ready"] = random.random() >= stall
-            await tick(dut)
-            got += (pins.passing("results") or {"values": []})["values"]
+        ns, present = random.choices(range(32), k=32), random_mask(32, 0.25)
+        exchange = {"values": values, "selectors": [n | 32 - width << 8 for n in ns]}
+        exchange |= {"present": present, "receivers": -1, "instruction": {"op": op}}
+        await tb.exchange.send(exchange)
+        got = [value for beat in await tb.results.receive_many(4) for value in beat.values]
+
         shown = [value * (present >> lane & 1) for lane, value in enumerate(values)]
         if op is ControlOp.BALLOT:
             assert got == [sum(bool(value) << lane for lane, value in enumerate(shown))] * 32

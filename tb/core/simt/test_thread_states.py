@@ -4,15 +4,15 @@ import cocotb
 
 from warploom.arch.operations import ControlOp
 from warploom.hw.core.simt.thread_states import ThreadStates
-from warploom.tb.harness import simulate, tick
-from warploom.tb.pins import Pins
+from warploom.tb.lib.bench import Bench
+from warploom.tb.lib.simulation import simulate
 
 BLOCK = ThreadStates(2)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def ranks_follow_the_rules(dut):
-    pins = await Pins(dut, BLOCK).reset()
+    tb = await Bench.start(dut, BLOCK)
     steps = [  # op, group: ready, candidates, at the barrier
         (ControlOp.REGROUP, 0b1111, 0b1111, 0b1111, 0),
         (ControlOp.YIELD, 0b0011, 0b1111, 0b1100, 0),
@@ -22,15 +22,12 @@ async def ranks_follow_the_rules(dut):
         (ControlOp.EXIT, 0b0010, 0b1101, 0b1101, 1),
     ]
     for n, (op, group, *expected) in enumerate(steps):
-        pins.drive(
-            instruction={"op": op, "threads": group, "warp": 1, "pc": 8 * n},
-            starts=n == 0,
-            commit=1,
-        )
-        await tick(dut)
-        choice = pins.passing("choice")
-        assert [choice[name] for name in ["ready", "candidates", "at_barrier"]] == expected
-    assert [choice["pcs"][n] for n in (0, 2, 3)] == [36, 20, 36]
+        tb.instruction = {"op": op, "threads": group, "warp": 1, "pc": 8 * n}
+        tb.drive(starts=n == 0, commit=1)
+        await tb.tick()
+        choice = tb.choice.transfer
+        assert choice.pick("ready", "candidates", "at_barrier") == tuple(expected)
+    assert [choice.pcs[n] for n in (0, 2, 3)] == [36, 20, 36]
 
 
 def test_thread_states():
