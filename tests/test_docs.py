@@ -33,7 +33,8 @@ def test_the_readme_example_runs(capsys):
     assert capsys.readouterr().out.startswith("[0. 2. 4. 6.]")
 
 
-def test_the_example_of_a_testbench_runs(tmp_path):
-    page = (ROOT / "docs" / "testbenches.md").read_text("utf-8")
+@pytest.mark.parametrize("name", ["testbenches.md", "test-plan.md"])
+def test_the_example_of_a_testbench_runs(tmp_path, name):
+    page = (ROOT / "docs" / name).read_text("utf-8")
     (tmp_path / "test_sum.py").write_text(re.findall(r"(?s)```python\n(.*?)```", page)[0])
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)
