@@ -123,6 +123,25 @@ TILES = Covergroup(
     },
 )
 
+WARP_PRODUCTS = Covergroup(
+    "Warp-level products",
+    {
+        "buffer_full": "Every place for fragments is booked, so no product can issue.",
+        "result_waits": "The register file does not take a result.",
+        "array_stands_still": "Both places for results are full, and the array has another.",
+        "throttled": "The throttle holds a column back.",
+    },
+)
+
+ASYNC_COPIES = Covergroup(
+    "Asynchronous copies",
+    {
+        "queue_full": "A copy is on offer, and there is no room for its landing.",
+        "only_zeros": "No lane of a copy reads anything.",
+        "banks_busy": "A copy has its data, and waits for shared memory.",
+    },
+)
+
 #: Each group, by the test that must hit all of its cases.
 PLAN = {
     "tb/core/test_core.py": CORE,
@@ -137,4 +156,6 @@ PLAN = {
     "tb/memory/test_dram_queue.py": DRAM_QUEUE,
     "tb/memory/test_dram_controller.py": REFRESH,
     "tb/tensor/test_matrix_engine.py": TILES,
+    "tb/tensor/test_warp_engine.py": WARP_PRODUCTS,
+    "tb/core/load_store/test_async_copies.py": ASYNC_COPIES,
 }

@@ -19,6 +19,7 @@ FAULTS = {
     "one_bank": ("bank conflicts", "volatile", 2, 256),
     "four_banks": ("bank conflicts", "volatile", 2, 512),
     "conflicting_stores": ("bank conflicts", "= sum + n", 2, 256),
+    "unpadded_fragments": ("bank conflicts", "load_matrix_sync", 2, 256),
     "indexed_by_data": ("spills", "% 16u", 4, 256),
     "indexed_by_a_loop": ("spills", "sums[each] +=", 4, 256),
     "a_few_spills": ("spills", "sums[each] +=", 4, 256),

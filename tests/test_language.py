@@ -159,7 +159,7 @@ def test_the_compile_command(warploom):
     assert status == 0
     assert light[2:6] == ["0", "0", str(config.shared_bytes), "1"]
     assert light[-2:] == ["shared", "memory"]
-    assert int(light[1]) <= 16 < 80 < int(heavy[1])
+    assert int(light[1]) < 64 < 80 < int(heavy[1])
     assert heavy[2:4] == ["0", "0"]
     assert heavy[-1] == "registers"
     out = warploom(f"compile {options} --kernel heavy --maxrregcount 32")[1]

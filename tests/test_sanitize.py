@@ -53,6 +53,12 @@ def test_a_planted_bug(warploom, marks_of, path):
         ("wild", 1, "out of bounds"),
         ("source_changed", 1, "missing wait"),
         ("infinite_product", 1, "NaN"),
+        ("copy_awaited", 2, None),
+        ("copy_read_too_soon", 1, "missing wait"),
+        ("copy_without_barrier", 1, "race"),
+        ("copy_past_the_end", 1, "out of bounds"),
+        ("blank_rows_unused", 1, None),
+        ("blank_rows_stored", 1, "uninitialised"),
     ],
 )
 def test_idioms(kernel, blocks, kind):

@@ -2,7 +2,7 @@
 
     simt --> fetch --> issue --> collector <-> registers <-- results --.
      ^                               '--> execute ---------------------'
-     '------ branches, barriers, shuffles --'  '--> load/store --> L1, tensor core
+     '------ branches, barriers, shuffles --'  '--> load/store, tensor core --> L1
 
 ``docs/core.svg`` draws this, and ``observe/observed_core.py`` adds the trace port and counters.
 """
@@ -12,7 +12,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import Config
-from warploom.arch.operations import Engine
+from warploom.arch.isa import lacking
+from warploom.arch.operations import COPY_GROUPS, Engine
 from warploom.hw.core.dispatcher_link import connect_dispatcher
 from warploom.hw.core.execute.execute import Execute
 from warploom.hw.core.execute.operand_collector import OperandCollector
@@ -55,7 +56,7 @@ class Core(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, config, dispatch = Module(), self.config, self.dispatch
         warps, lanes, memory_map = config.warps, config.lanes, MemoryMap.of(config)
-        fetch = Fetch(warps, config.icache_bytes, memory_map.global_start)
+        fetch = Fetch(warps, config.icache_bytes, memory_map.global_start, lacking(config))
         registers = RegisterFile(warps, lanes, config.register_banks)
         load_store = LoadStore(lanes, config.loads_in_flight, memory_map, config.bf16, self.sizing)
         m.submodules.simt = simt = Simt(warps, config.blocks, lanes, self.control)
@@ -96,6 +97,11 @@ class Core(wiring.Component):
         connect(m, load_store.banks, tensor.lanes)
         connect(m, load_store.global_results, execute.global_results)
         connect(m, load_store.bank_results, execute.bank_results)
+        connect(m, load_store.group_opened, simt.opened[COPY_GROUPS])
+        connect(m, load_store.group_closed, simt.closed[COPY_GROUPS])
+
+        # Products of fragments in registers go to the tensor core, and come back like any result.
+        connect(m, execute.products, tensor.products)
 
         # Commands go to the tensor core's engines, which work in the background.
         connect(m, load_store.mma, tensor.mma)
@@ -116,6 +122,7 @@ class Core(wiring.Component):
             issue.states.eq(simt.states),
             issue.has_room.eq(execute.has_room),
             issue.in_memory_queue.eq(execute.in_memory_queue),
+            simt.copying.eq(load_store.copying),
             load_store.bus_drained.eq(l1.idle),
             throttle.rate.eq(dispatch.throttle),
             throttle.issued.eq(issue.issued.valid),

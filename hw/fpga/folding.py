@@ -12,6 +12,7 @@ FOLDED = Sizing(
     outstanding_limit=1,
     accumulator_sections=1,
     bounds_check_cycles=1,  # An FPGA cannot multiply and compare within a cycle.
+    matrix_instructions=False,
 )
 
 

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from amaranth.hdl import Cat, Mux, Value
+from amaranth.hdl import Cat, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import Out
+from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.isa import REGISTERS
@@ -18,6 +18,8 @@ OP_BITS = 6
 MAX_RESULTS = 4
 READ_PORTS = 3
 MAX_SOURCES = 2 * READ_PORTS
+FRAGMENT_READS = 4  # A matrix product reads its three fragments side by side, a register at a time.
+MATRIX_ROWS = 8  # The threads that name the rows of one matrix in an ``ldmatrix``.
 RegisterNumber = range(REGISTERS)
 Beat = range(WARP_SIZE)
 
@@ -134,6 +136,27 @@ class ReleasesPort(Port, Protocol):
 
     fast: stream.Interface  # By the units of fixed latency.
     slow: stream.Interface  # By all others, the load/store unit among them.
+
+
+def products_port(lanes: int) -> wiring.Signature:
+    """The engine of warp-level products, as the execute stage sees it."""
+    return wiring.Signature(
+        {
+            "book": Out(flow(0)),
+            "has_room": In(1),
+            "beats": Out(flow(operands(lanes, READ_PORTS))),
+            "results": In(stream.Signature(result(lanes))),
+        }
+    )
+
+
+class ProductsPort(Port, Protocol):
+    """The members of a `products_port`."""
+
+    book: stream.Interface  # A product issues.
+    has_room: Signal  # Another one may.
+    beats: stream.Interface  # Their operands. Each beat comes FRAGMENT_READS times.
+    results: stream.Interface  # The registers of D.
 
 
 def next_pc(instruction: data.View) -> Value:

@@ -15,6 +15,7 @@ class Sizing:
     outstanding_limit: int = 128  # The most writes that the L2 has on their way to DRAM.
     accumulator_sections: int = ACCUMULATOR_BANKS
     bounds_check_cycles: int = 0  # Registers behind the multipliers that check a command's tiles.
+    matrix_instructions: bool = True  # It has hardware for wmul, ldmatrix and cp.async.
 
 
 FULL_SIZE = Sizing()

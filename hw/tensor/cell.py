@@ -36,8 +36,12 @@ Mode = data.StructLayout({"weight_set": 1, "format": MmaFormat, "unsigned": 1})
 
 
 def weight_load(operands: Operands) -> data.StructLayout:
-    """A weight on its way down a column. ``slot`` counts the weights that it has yet to pass."""
-    return data.StructLayout({"weight": operands.layout, "slot": 5, "weight_set": 1, "valid": 1})
+    """A weight on its way down a column. ``slot`` counts the weights that it has yet to pass.
+
+    In a ``pair``, the slot is even and ``next_weight`` is for the one after it.
+    """
+    weights = dict.fromkeys(["weight", "next_weight"], operands.layout)
+    return data.StructLayout(weights | {"slot": 5, "pair": 1, "weight_set": 1, "valid": 1})
 
 
 class Cell(wiring.Component):
@@ -75,19 +79,12 @@ class Cell(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        load, mode, count = self.load_in, self.mode_in, self.products
+        mode = self.mode_in
         layout, integer = self.operands.layout, self.mode_out.format == MmaFormat.INT8
-        m.submodules.weights = weights = memory.Memory(shape=layout, depth=2 * count, init=[])
-        write, onward = weights.write_port(), Signal(weight_load(self.operands))
-        m.d.comb += [
-            write.en.eq(load.valid & (load.slot < count)),
-            write.addr.eq(Cat(load.weight_set, load.slot[: exact_log2(count)])),
-            write.data.eq(load.weight),
-            onward.weight.eq(load.weight),
-            onward.slot.eq(load.slot - count),
-            onward.weight_set.eq(load.weight_set),
-            onward.valid.eq(load.valid & ~write.en),
-        ]
+        m.submodules.weights = weights = memory.Memory(
+            shape=layout, depth=2 * self.products, init=[]
+        )
+        onward = self._take_weights(m, weights)
 
         products = []
         for n, activation in enumerate(self.activations_in):
@@ -110,3 +107,25 @@ class Cell(wiring.Component):
             self.load_out.eq(register(m, "load", onward)),
         ]
         return m
+
+    def _take_weights(self, m: Module, weights: memory.Memory) -> data.View:
+        """Keeps the weights that are this cell's. Returns what goes on downward."""
+        load, count, write = self.load_in, self.products, weights.write_port()
+        onward = Signal(weight_load(self.operands))
+        m.d.comb += [
+            write.en.eq(load.valid & (load.slot < count)),
+            write.addr.eq(Cat(load.weight_set, load.slot[: exact_log2(count)])),
+            write.data.eq(load.weight),
+            onward.eq(load),
+            onward.slot.eq(load.slot - count),
+            onward.valid.eq(load.valid & ~write.en),
+        ]
+        if count > 1:
+            second = weights.write_port()
+            m.d.comb += [second.en.eq(write.en & load.pair), second.addr.eq(write.addr | 2)]
+            m.d.comb += second.data.eq(load.next_weight)
+        else:
+            with m.If(write.en & load.pair):  # The other half of the pair is the next cell's.
+                m.d.comb += [onward.weight.eq(load.next_weight), onward.slot.eq(0)]
+                m.d.comb += [onward.pair.eq(0), onward.valid.eq(1)]
+        return onward

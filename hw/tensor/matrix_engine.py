@@ -3,7 +3,7 @@
 ::
 
                         > queue > tile reader (A) >
-    commands > tiler    > queue > tile reader (B) >   sequencer, with the array
+    commands > tiler    > queue > tile reader (B) >   sequencer <> the array
                         > queue ------------------>
 """
 
@@ -15,6 +15,7 @@ from warploom.hw.interfaces.commands import Done, MmaCommand
 from warploom.hw.memory.bank_clients import VectorPort, vector_reader, vector_writer
 from warploom.hw.parts.queue import Queue
 from warploom.hw.tensor.sequencer import Sequencer
+from warploom.hw.tensor.shared_array import ArrayPort, array_port
 from warploom.hw.tensor.tile_reader import TileReader
 from warploom.hw.tensor.tiler import Strip, Tile, Tiler
 
@@ -28,6 +29,7 @@ class MatrixEngine(wiring.Component):
     """
 
     commands: stream.Interface  # Matrix products.
+    array: ArrayPort  # The systolic array, whose results come after `latency` cycles.
     activations: VectorPort  # Reads A from shared memory.
     weights: VectorPort  # Reads B from shared memory.
     sums: VectorPort  # Reads D from accumulator memory.
@@ -36,11 +38,12 @@ class MatrixEngine(wiring.Component):
     row_starts: Signal  # A row of A enters the array.
     pause: Signal  # The throttle lets no row enter.
 
-    def __init__(self, depth: int, columns: int, numerics: str, bf16: bool = False) -> None:
-        self.depth, self.columns, self.numerics, self.bf16 = depth, columns, numerics, bf16
+    def __init__(self, depth: int, columns: int, latency: int, bf16: bool = False) -> None:
+        self.depth, self.columns, self.latency, self.bf16 = depth, columns, latency, bf16
         super().__init__(
             {
                 "commands": In(stream.Signature(MmaCommand)),
+                "array": Out(array_port(depth, columns)),
                 "activations": Out(vector_reader(depth // 2)),
                 "weights": Out(vector_reader(max(depth, columns) // 2)),
                 "sums": Out(vector_reader(columns)),
@@ -54,7 +57,7 @@ class MatrixEngine(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.tiler = tiler = Tiler(self.depth, self.columns, tf32=self.bf16)
-        sequencer = Sequencer(self.depth, self.columns, self.numerics, self.bf16)
+        sequencer = Sequencer(self.depth, self.columns, self.latency)
         m.submodules.sequencer = sequencer
         connect(m, flipped(self.commands), tiler.command)
 
@@ -72,6 +75,7 @@ class MatrixEngine(wiring.Component):
         m.submodules.strips = strips = Queue(Strip, 4)
         connect(m, tiler.d, strips.put)
         connect(m, strips.get, sequencer.strips)
+        connect(m, sequencer.array, flipped(self.array))
         connect(m, sequencer.sums, flipped(self.sums))
         connect(m, sequencer.results, flipped(self.results))
         connect(m, sequencer.done, flipped(self.done))

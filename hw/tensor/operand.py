@@ -19,6 +19,9 @@ from warploom.hw.arith.floats import HALF
 from warploom.hw.parts.choices import require_all
 
 POINT = 10  # Bits of a significand below its binary point.
+#: Past the end of k, activations are +0 and weights this. Their product is -0, the one value that
+#: changes no sum at all: +0 would turn a sum of -0 into +0.
+HALF_MINUS_ZERO = 0x8000
 BFLOAT = data.StructLayout({"fraction": 7, "exponent": 8, "negative": 1})
 TF32 = data.StructLayout({"ignored": 13, "fraction": 10, "exponent": 8, "negative": 1})
 

@@ -22,9 +22,9 @@ from warploom.arch.operations import MmaFormat
 from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS, Done
 from warploom.hw.interfaces.pipeline import WARP_BITS
 from warploom.hw.memory.bank_clients import VectorPort, vector_reader, vector_writer
-from warploom.hw.parts.clock_gate import stalls_unless
 from warploom.hw.parts.invariants import implies
-from warploom.hw.tensor.systolic_array import SystolicArray
+from warploom.hw.tensor.operand import HALF_MINUS_ZERO
+from warploom.hw.tensor.shared_array import ArrayPort, array_port
 from warploom.hw.tensor.tiler import LENGTH_BITS, Strip
 from warploom.hw.tensor.transposer import vector
 
@@ -33,13 +33,9 @@ _Ticket = data.StructLayout(
     {"start": WORD_ADDRESS_BITS, "end": WORD_ADDRESS_BITS + 1, "last": 1, "warp": WARP_BITS}
 )
 
-# Past the end of k, activations are +0 and weights -0. Their product is -0, the one value that
-# changes no sum at all: +0 would turn a sum of -0 into +0.
-_MINUS_ZERO = 0x8000
-
 
 class Sequencer(wiring.Component):
-    """Runs tile products on its array: for each, a strip, a tile of B and the rows of A.
+    """Runs tile products on an array with that ``latency``: a strip, a tile of B, the rows of A.
 
     Latency: the array's, from a row's start to its write. ``done`` comes with the last write.
     Throughput: 1 row per cycle. A tile of weights takes ``depth`` cycles to load.
@@ -48,19 +44,21 @@ class Sequencer(wiring.Component):
     strips: stream.Interface  # Where in D each tile product goes.
     activations: stream.Interface  # The rows of A.
     weights: stream.Interface  # The rows of each tile of B.
+    array: ArrayPort  # The systolic array.
     sums: VectorPort  # Reads D from accumulator memory.
     results: VectorPort  # Writes it back.
     done: stream.Interface  # A command of this warp has finished.
     row_starts: Signal  # A row of A enters the array.
     pause: Signal  # The throttle lets no row enter.
 
-    def __init__(self, depth: int, columns: int, numerics: str, bf16: bool = False) -> None:
-        self.depth, self.columns, self.numerics, self.bf16 = depth, columns, numerics, bf16
+    def __init__(self, depth: int, columns: int, latency: int) -> None:
+        self.depth, self.columns, self.latency = depth, columns, latency
         super().__init__(
             {
                 "strips": In(stream.Signature(Strip)),
                 "activations": In(stream.Signature(vector(depth))),
                 "weights": In(stream.Signature(vector(columns))),
+                "array": Out(array_port(depth, columns)),
                 "sums": Out(vector_reader(columns)),
                 "results": Out(vector_writer(columns)),
                 "done": Out(Done),
@@ -71,10 +69,9 @@ class Sequencer(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        advance, loaded = Signal(), Signal(2)  # Which sets of weights are complete.
-        array = SystolicArray(self.depth, self.columns, self.numerics, self.bf16)
-        m.submodules.array = stalls_unless(array, advance)
-        tickets = [Signal(_Ticket, name=f"ticket_{n}") for n in range(array.latency)]
+        array, advance = self.array, self.array.advance
+        loaded = Signal(2)  # Which sets of weights are complete.
+        tickets = [Signal(_Ticket, name=f"ticket_{n}") for n in range(self.latency)]
 
         self._load_weights(m, array, advance, loaded)
         ticket = self._start_row(m, array, advance, loaded, tickets)
@@ -84,7 +81,7 @@ class Sequencer(wiring.Component):
         m.d.comb += advance.eq(~self.results.valid | self.results.ready)
         return m
 
-    def _load_weights(self, m: Module, array: SystolicArray, advance: Value, loaded: Value) -> None:
+    def _load_weights(self, m: Module, array: ArrayPort, advance: Value, loaded: Value) -> None:
         given, row = self.weights.payload, array.weight_row
         slot, weight_set, padding = Signal(range(self.depth)), Signal(), Signal()
         room = advance & ~loaded.bit_select(weight_set, 1)
@@ -97,7 +94,7 @@ class Sequencer(wiring.Component):
             row.mode.unsigned.eq(given.unsigned),
         ]
         for n, weight in enumerate(array.weights):
-            m.d.comb += weight.eq(Mux(padding, _MINUS_ZERO, given.operands[n]))
+            m.d.comb += weight.eq(Mux(padding, HALF_MINUS_ZERO, given.operands[n]))
         with m.If(row.valid):
             m.d.sync += [slot.eq(slot + 1), padding.eq(padding | given.last)]
             with m.If(slot == self.depth - 1):
@@ -107,7 +104,7 @@ class Sequencer(wiring.Component):
     def _start_row(
         self,
         m: Module,
-        array: SystolicArray,
+        array: ArrayPort,
         advance: Value,
         loaded: Value,
         tickets: list[data.View],
@@ -155,7 +152,7 @@ class Sequencer(wiring.Component):
             m.d.sync += kept.eq(Mux(advance, 0, port))
         return Mux(self.row_starts, row, 0)
 
-    def _write_back(self, m: Module, array: SystolicArray, ticket: data.View) -> None:
+    def _write_back(self, m: Module, array: ArrayPort, ticket: data.View) -> None:
         columns = Signal(LENGTH_BITS)
         m.d.comb += [
             columns.eq(ticket.end - ticket.start),

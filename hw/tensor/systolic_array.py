@@ -25,11 +25,30 @@ from warploom.hw.parts.wires import register
 from warploom.hw.tensor.cell import Cell, Mode, weight_load
 from warploom.hw.tensor.operand import Operands
 
-#: Says that ``weights`` holds row ``slot`` of a tile of B.
-WeightRow = data.StructLayout({"slot": 5, "mode": Mode, "valid": 1})
+#: Says that ``weights`` holds row ``slot`` of a tile of B. In a ``pair``, that is an even row and
+#: ``next_weights`` holds the one after it.
+WeightRow = data.StructLayout({"slot": 5, "mode": Mode, "valid": 1, "pair": 1})
 
 # What the first of a TF32's two slots multiplies. The product is -0, which changes no sum.
 _PLUS_ZERO, _MINUS_ZERO = Const(0, 32), Const(1 << 31, 32)
+
+
+def array_members(depth: int, columns: int) -> dict[str, wiring.Member]:
+    """The ports of an array of that size."""
+    return {
+        "activations": In(16).array(depth),
+        "mode": In(Mode),
+        "sums": In(32).array(columns),
+        "weights": In(16).array(columns),
+        "next_weights": In(16).array(columns),
+        "weight_row": In(WeightRow),
+        "results": Out(32).array(columns),
+    }
+
+
+def array_latency(depth: int, columns: int, numerics: str) -> int:
+    """The cycles from a row of activations to its results."""
+    return depth // PRODUCTS_PER_CELL[numerics] + columns + 1
 
 
 class SystolicArray(wiring.Component):
@@ -42,7 +61,7 @@ class SystolicArray(wiring.Component):
     half. A row of B is loaded as an even slot of low halves, and next the odd slot of high halves.
 
     Latency: ``latency`` cycles from ``activations`` to ``results``.
-    Throughput: a row of activations and a row of weights per cycle.
+    Throughput: a row of activations, and one or two rows of weights, per cycle.
     Backpressure: none; stop its clock to stall it.
     """
 
@@ -50,23 +69,15 @@ class SystolicArray(wiring.Component):
     mode: data.View  # Its format, and the set of weights that it meets.
     sums: list[Signal]  # The row of D that its products are added to.
     weights: list[Signal]  # A row of B, to be loaded.
+    next_weights: list[Signal]  # The row after it, if both are loaded at once.
     weight_row: data.View  # Which row of which set that is.
     results: list[Signal]  # The new row of D.
 
     def __init__(self, depth: int, columns: int, numerics: str, bf16: bool = False) -> None:
         self.operands = Operands(bf16)
         self.numerics, self.rows = numerics, depth // PRODUCTS_PER_CELL[numerics]
-        self.latency = self.rows + columns + 1
-        super().__init__(
-            {
-                "activations": In(16).array(depth),
-                "mode": In(Mode),
-                "sums": In(32).array(columns),
-                "weights": In(16).array(columns),
-                "weight_row": In(WeightRow),
-                "results": Out(32).array(columns),
-            }
-        )
+        self.latency = array_latency(depth, columns, numerics)
+        super().__init__(array_members(depth, columns))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -108,9 +119,13 @@ class SystolicArray(wiring.Component):
                     m.d.sync += low_half.eq(edge)
             pair = Mux(row.slot[0], Cat(low_half, edge), _MINUS_ZERO)
             weight = self.operands.decode(m, f"decoded_b_{n}", row.mode, edge, pair)
+            after = register(m, f"edge_next_b_{n}", self.next_weights[n])
+            second = self.operands.decode(m, f"next_b_{n}", row.mode, after, Cat(edge, after))
             load = Signal(layout, name=f"edge_load_{n}")
             m.d.comb += [
                 load.weight.eq(weight),
+                load.next_weight.eq(second),
+                load.pair.eq(row.pair),
                 load.slot.eq(row.slot),
                 load.weight_set.eq(row.mode.weight_set),
                 load.valid.eq(row.valid),

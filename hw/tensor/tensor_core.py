@@ -1,7 +1,9 @@
-"""The tensor core: a core's two local memories, and the three engines that work on them.
+"""The tensor core: the systolic array, a core's two local memories, and the engines that use them.
 
-Threads only hand out commands and wait for them. While the matrix engine multiplies one pair of
-tiles, the load engine can fetch the next and the store engine can write out an earlier result.
+The warp engine multiplies fragments from the registers, an instruction at a time. The other three
+work in the background: threads only hand out commands and wait for them. While the matrix engine
+multiplies one pair of tiles, the load engine can fetch the next and the store engine can write out
+an earlier result.
 
 ::
 
@@ -11,7 +13,7 @@ tiles, the load engine can fetch the next and the store engine can write out an 
                     v           ^
     lanes <> [ shared memory, accumulator memory ]
                     v           ^
-                    matrix engine
+                    matrix engine <> [ array ] <> warp engine <> registers
 """
 
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
@@ -21,7 +23,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from warploom.arch.config import Config
 from warploom.arch.operations import Engine
 from warploom.hw.interfaces.commands import CopyCommand, Done, LanePort, MmaCommand, lane_port
-from warploom.hw.interfaces.pipeline import WARP_BITS
+from warploom.hw.interfaces.pipeline import WARP_BITS, ProductsPort, products_port
 from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
 from warploom.hw.memory.bank_clients import VectorPort
 from warploom.hw.memory.banked_memory import Geometry
@@ -35,7 +37,10 @@ from warploom.hw.tensor.accumulator_memory import AccumulatorMemory
 from warploom.hw.tensor.copy_walker import piece_bytes
 from warploom.hw.tensor.load_engine import LoadEngine
 from warploom.hw.tensor.matrix_engine import MatrixEngine
+from warploom.hw.tensor.shared_array import SharedArray
 from warploom.hw.tensor.store_engine import StoreEngine
+from warploom.hw.tensor.systolic_array import array_latency
+from warploom.hw.tensor.warp_engine import WarpEngine
 
 QUEUED_COMMANDS = 8
 
@@ -48,6 +53,7 @@ class TensorCore(wiring.Component):
     """Each engine queues at least eight commands. Whatever has no work has no clock."""
 
     lanes: LanePort  # Loads, stores and atomics on the two memories.
+    products: ProductsPort  # Products of fragments, for the warp engine.
     mma: stream.Interface  # Commands for the matrix engine.
     copy_in: stream.Interface  # Commands for the load engine.
     copy_out: stream.Interface  # Commands for the store engine.
@@ -64,6 +70,7 @@ class TensorCore(wiring.Component):
         super().__init__(
             {
                 "lanes": In(lane_port(config.banks)),
+                "products": In(products_port(config.lanes)),
                 "mma": In(stream.Signature(MmaCommand)),
                 "copy_in": In(stream.Signature(CopyCommand)),
                 "copy_out": In(stream.Signature(CopyCommand)),
@@ -80,19 +87,25 @@ class TensorCore(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         config, size = self.config, piece_bytes(self.config.banks)
-        matrix = MatrixEngine(
-            config.array_depth, config.array_columns, config.numerics, config.bf16
-        )
+        shape = config.array_depth, config.array_columns
+        latency = array_latency(*shape, config.numerics)
+        m.submodules.shared_array = array = SharedArray(*shape, config.numerics, config.bf16)
+        matrix = MatrixEngine(*shape, latency, config.bf16)
         load, store = LoadEngine(size), StoreEngine(size)
+        matrix_busy = self._run(m, Engine.TENSOR, matrix, self.mma, array.takes_commands)
         busy = [
-            self._run(m, Engine.TENSOR, matrix, self.mma),
+            matrix_busy,
             self._run(m, Engine.LOAD, load, self.copy_in),
             self._run(m, Engine.STORE, store, self.copy_out),
         ]
+        connect(m, matrix.array, array.commands)
+        m.d.comb += [array.commands_busy.eq(matrix_busy), array.command_offered.eq(self.mma.valid)]
         m.d.comb += matrix.pause.eq(self.pause)
         connect(m, load.bus, flipped(self.load_bus))
         connect(m, store.bus, flipped(self.store_bus))
         m.d.comb += [self.idle.eq(~Cat(busy).any()), self.array_active.eq(matrix.row_starts)]
+        if self.sizing.matrix_instructions:
+            self._add_warp_engine(m, array, WarpEngine(config.lanes, *shape, latency))
 
         banks, copy = config.banks, len(load.shared.data)
         shared = SharedMemory(
@@ -125,12 +138,27 @@ class TensorCore(wiring.Component):
         self._steer_lanes(m, shared.lanes, accumulators.lanes)
         return m
 
+    def _add_warp_engine(self, m: Module, array: SharedArray, engine: WarpEngine) -> None:
+        m.submodules.warp_engine = sleeps_when_idle(engine)
+        connect(m, flipped(self.products), engine.products)
+        connect(m, engine.array, array.warps)
+        m.d.comb += [
+            engine.owns_array.eq(array.warps_own),
+            engine.pause.eq(self.pause),
+            array.warps_busy.eq(engine.needs_array),
+        ]
+        with m.If(~array.takes_products):
+            m.d.comb += self.products.has_room.eq(0)
+        with m.If(engine.column_starts):
+            m.d.comb += self.array_active.eq(1)
+
     def _run(
         self,
         m: Module,
         which: Engine,
         engine: MatrixEngine | LoadEngine | StoreEngine,
         commands: stream.Interface,
+        may_start: Value | int = 1,
     ) -> Value:
         """Give an engine its queue, and a clock while it has commands. Returns whether it has."""
         name = which.name.lower()
@@ -144,7 +172,11 @@ class TensorCore(wiring.Component):
         unit.submodules.commands = queue = Queue(commands.payload.shape(), QUEUED_COMMANDS)
         unit.submodules.engine = engine
         m.submodules[name] = sleeps_when_idle(unit, commands.valid | (unfinished != 0))
-        connect(m, flipped(commands), queue.put)
+        m.d.comb += [
+            queue.put.valid.eq(commands.valid & may_start),
+            queue.put.payload.eq(commands.payload),
+            commands.ready.eq(queue.put.ready & may_start),
+        ]
         connect(m, queue.get, engine.commands)
         connect(m, engine.done, flipped(self.done[which.value]))
         return unfinished != 0

@@ -1,5 +1,6 @@
 """The tensor core's matrix product, in each of its numerics."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,22 +66,24 @@ def mma(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any] | None, numerics: str)
     """``c + a @ b``, in the format of the operands' dtype. No `c` is 0.
 
     FP16, BF16 and TF32 go into float32. TF32 is given as float32, whose lowest 13 bits are ignored.
-    int8 and uint8, in any pairing, go into int32, which wraps.
+    int8 and uint8, in any pairing, go into int32, which wraps. All three may be stacks of matrices.
     """
     if a.dtype in (np.int8, np.uint8):
         exact = (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
         return (exact if c is None else exact + c).astype(np.int32)
 
-    d = np.zeros((len(a), b.shape[1]), np.float32) if c is None else c.astype(np.float32)
-    rows, block = max(1, _CHUNK // max(1, b.shape[1])), PRODUCTS_PER_CELL[numerics]
+    d = np.zeros((*a.shape[:-1], b.shape[-1]), np.float32) if c is None else c.astype(np.float32)
+    rows, block = max(1, _CHUNK // max(1, math.prod(d.shape[1:]))), PRODUCTS_PER_CELL[numerics]
     if a.dtype == np.float32:  # Each takes the room of two.
         block = max(1, block // 2)
     with np.errstate(all="ignore"):
-        (x, x_exponents), (y, y_exponents) = _widened(a.T[:, :, None]), _widened(b[:, None, :])
+        x, x_exponents = _widened(np.moveaxis(a, -1, 0)[..., None])  # With k as the first axis.
+        y, y_exponents = _widened(np.moveaxis(b, -2, 0)[..., None, :])
         for top in range(0, len(a), rows):
             sums = d[top : top + rows]
-            for k in range(0, len(b), block):
-                left, right = np.s_[k : k + block, top : top + rows], np.s_[k : k + block]
+            for k in range(0, len(y), block):
+                left = np.s_[k : k + block, top : top + rows]
+                right = left if b.ndim > 2 else np.s_[k : k + block]
                 exponents = x_exponents[left] + y_exponents[right]
                 sums = _add_block(x[left] * y[right], exponents, sums, numerics)
             d[top : top + rows] = encode(sums).view(np.float32)

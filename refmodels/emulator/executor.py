@@ -8,12 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warploom.arch import isa
-from warploom.arch.address_map import GLOBAL_BASE
-from warploom.arch.config import WARP_SIZE
+from warploom.arch.address_map import GLOBAL_BASE, SHARED_BASE
+from warploom.arch.config import WARP_SIZE, Config
+from warploom.arch.fragments import PRODUCTS
 from warploom.arch.isa import Csr, Immediate, Instruction
-from warploom.arch.operations import ControlOp, IndexOp, MemoryOp, Rounding, Unit
+from warploom.arch.operations import (
+    COPY_GROUPS,
+    ControlOp,
+    IndexOp,
+    MatrixOp,
+    MemoryOp,
+    Rounding,
+    Unit,
+)
 from warploom.arch.registers import Fault
 from warploom.refmodels.arith import evaluate
+from warploom.refmodels.emulator import fragments
+from warploom.refmodels.emulator.async_copies import AsyncCopies
 from warploom.refmodels.emulator.engines import Engines
 from warploom.refmodels.emulator.halt import Halt
 from warploom.refmodels.emulator.memory import POISON, AddressSpace
@@ -98,7 +109,10 @@ class Executor:
         engines: Engines,
         read_csr: Callable[[Csr, Rows], Words | int],
         registers: int,
+        config: Config,
     ) -> None:
+        self.copies = AsyncCopies(memory)
+        self._numerics, self._lacking = config.numerics, isa.lacking(config)
         self._warps, self._memory, self._engines, self._read_csr = warps, memory, engines, read_csr
         self.registers = np.full((registers, *warps.pc.shape), POISON, np.uint32)
         self.registers[0] = 0
@@ -112,7 +126,11 @@ class Executor:
             raise cohort.halt(Fault.MISALIGNED if pc % 4 else Fault.OUTSIDE_MEMORY, pc)
         word = isa.word_at(self._memory.dram.data, pc - GLOBAL_BASE)
         row = isa.decode(word)
-        if row is None or isa.registers_needed(row, word) > len(self.registers):
+        if (
+            not row
+            or row.name in self._lacking
+            or isa.registers_needed(row, word) > len(self.registers)
+        ):
             raise cohort.halt(Fault.ILLEGAL_INSTRUCTION)
         sources, results = ([r.number(word) for r in side] for side in (row.sources, row.results))
         constant = (isa.immediate(row.immediate, word) + pc * row.pc_relative) % 2**32
@@ -128,7 +146,12 @@ class Executor:
         row = step.instruction
         if isinstance(row.op, ControlOp):
             return self._control(step, row.op, cohort, operands)
-        if isinstance(row.op, MemoryOp):
+        if isinstance(row.op, MatrixOp):
+            self._need_whole_warps(cohort)
+            results = fragments.multiply(PRODUCTS[row.op], operands, self._numerics)
+            for number, words in zip(step.results, results, strict=True):
+                self._write(number, cohort, words)
+        elif isinstance(row.op, MemoryOp):
             self.access(step, cohort)
         elif isinstance(row.op, IndexOp):
             self._write(step.results[0], cohort, self._read_csr(Csr(step.constant), cohort.rows))
@@ -152,7 +175,13 @@ class Executor:
                 record = int.from_bytes(words.tobytes(), "little")
                 self._engines.submit(row.op, thread // WARP_SIZE, thread % WARP_SIZE, record)
             return
+        if row.op is MemoryOp.COMMIT:
+            return self.copies.commit(cohort.numbers.tolist())
+        if row.op is MemoryOp.COPY_ASYNC:
+            return self.copies.start(threads, operands[0], operands[1], operands[2], row.size)
         addresses = operands[0] + np.uint32(step.constant)
+        if row.op in isa.MATRIX_LOADS:
+            return self._load_matrices(step, cohort, addresses)
         if row.op is MemoryOp.STORE:
             self._memory.store(threads, addresses, row.size, operands[1:])
             return
@@ -166,6 +195,21 @@ class Executor:
             words |= 0xFFFF_0000
         for number, word in zip(step.results, words, strict=True):
             self._write(number, cohort, cohort.spread(word))
+
+    def _need_whole_warps(self, cohort: Cohort) -> None:
+        if not cohort.full:
+            partial = int(cohort.lanes.all(axis=1).argmin())
+            lane = int(cohort.lanes[partial].argmax())
+            raise Halt(Fault.ILLEGAL_INSTRUCTION, int(cohort.numbers[partial]), lane)
+
+    def _load_matrices(self, step: Step, cohort: Cohort, addresses: Words) -> None:
+        self._need_whole_warps(cohort)
+        count = len(step.results)
+        namers = cohort.threads % WARP_SIZE < 8 * count
+        rows = self._memory.load(cohort.threads[namers], addresses[namers], 16, SHARED_BASE)
+        results = fragments.distribute(rows, count, step.instruction.op is MemoryOp.LOAD_TRANSPOSED)
+        for number, words in zip(step.results, results, strict=True):
+            self._write(number, cohort, words)
 
     def _control(
         self, step: Step, op: ControlOp, cohort: Cohort, inputs: list[Words]
@@ -185,6 +229,9 @@ class Executor:
         elif op is ControlOp.JALR:
             warps.move(rows, cohort.lanes, inputs[0] + np.uint32(step.constant) & ~np.uint32(1))
             self._write(step.results[0], cohort, following)
+        elif op is ControlOp.WAIT and step.constant // 16 == COPY_GROUPS:
+            self.copies.wait(cohort.numbers.tolist(), step.constant % 16)
+            return following
         elif op is ControlOp.WAIT:
             for row in cohort.numbers.tolist():
                 self._engines.wait(row, *divmod(step.constant, 16))

@@ -56,7 +56,9 @@ class Grid:
         self.warps = Warps(slots, self.per_block)
         self.memory = AddressSpace(config, dram, memory_end, packet, slots)
         self.engines = Engines(self.memory, self.per_block, config)
-        self.executor = executor(self.warps, self.memory, self.engines, self._read_csr, registers)
+        self.executor = executor(
+            self.warps, self.memory, self.engines, self._read_csr, registers, config
+        )
         self.occupied = np.zeros(slots, bool)
         self.block_index = np.zeros((3, slots * self.per_block, 1), np.uint32)
         self.counts: Counter[str] = Counter()
@@ -134,6 +136,9 @@ class Grid:
             ended = warps.state.reshape(self.occupied.size, -1).min(axis=1) == EXITED
             for slot in np.flatnonzero(ended & self.occupied).tolist():
                 self.engines.drain(slot)
+                self.executor.copies.forget(
+                    range(slot * self.per_block, (slot + 1) * self.per_block)
+                )
             self.occupied &= ~ended
 
     def _constant_csrs(self) -> dict[Csr, Words | int]:

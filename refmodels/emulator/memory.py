@@ -73,19 +73,29 @@ class AddressSpace:
             if store.size:
                 store.view(np.uint32)[blocks] = POISON
 
-    def load(self, threads: Threads, addresses: Words, size: int) -> Words:
-        """What each thread reads, without its sign: a row for each word."""
+    def load(self, threads: Threads, addresses: Words, size: int, only: int | None = None) -> Words:
+        """What each thread reads, without its sign: a row for each word.
+
+        With ``only``, the base of shared or of global memory, any other address is a fault.
+        """
         unit, words = min(size, 4), np.empty((-(-size // 4), addresses.size), np.uint32)
-        for place in self._locate(threads, addresses, size):
+        for place in self._locate(threads, addresses, size, only=only):
             store, index = place.store.view(_UNITS[unit]), place.offsets >> unit // 2
             for n, word in enumerate(words):
                 word[place.some] = store.take(index + n * place.step if n else index)
         return words
 
-    def store(self, threads: Threads, addresses: Words, size: int, words: list[Words]) -> None:
+    def store(
+        self,
+        threads: Threads,
+        addresses: Words,
+        size: int,
+        words: list[Words],
+        only: int | None = None,
+    ) -> None:
         """Write a row of ``words`` for each word of the access. The last thread wins."""
         unit = min(size, 4)
-        for place in self._locate(threads, addresses, size, writes=True):
+        for place in self._locate(threads, addresses, size, writes=True, only=only):
             store, index = place.store.view(_UNITS[unit]), place.offsets >> unit // 2
             for n, word in enumerate(words):
                 store[index + n * place.step if n else index] = word[place.some]
@@ -113,10 +123,13 @@ class AddressSpace:
         *,
         writes: bool = False,
         atomic: bool = False,
+        only: int | None = None,
     ) -> Iterator[_Place]:
         windows = [self.global_range]
         windows += [range(base, base + store.shape[1]) for base, store in self.local.items()]
         windows += [] if atomic else [self._stack_range]
+        if only:
+            windows = [windows[only == SHARED_BASE]]
         narrow_store = writes and size < 4
 
         low, high = int(addresses.min()), int(addresses.max())

@@ -46,7 +46,9 @@ class ThreadWriter:
         # Dividers are slow, and would otherwise take most of the cycles.
         self._computing = [r for r in rows if r.unit in _COMPUTING]
         self._odds = [0.3 if r.unit is Unit.DIVIDE else 1 for r in self._computing]
-        accesses = [row for row in rows if row.size]
+        accesses = [
+            r for r in rows if r.size and not r.whole_warp and r.op is not MemoryOp.COPY_ASYNC
+        ]
         self.atomics = [row for row in accesses if row.atomic]
         self.stores = [row for row in accesses if row.op is MemoryOp.STORE]
         self.loads = [row for row in accesses if row not in self.atomics + self.stores]

@@ -7,6 +7,7 @@ import numpy as np
 
 from warploom.arch.operations import MmaFormat
 from warploom.hw.tensor.matrix_engine import MatrixEngine
+from warploom.hw.tensor.systolic_array import array_latency
 from warploom.tb import plan
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.local_memory import serve_vectors
@@ -16,11 +17,13 @@ from warploom.tb.lib.stimulus import (
     halves,
 )
 from warploom.tb.tensor import bench
+from warploom.tb.tensor.with_array import WithArray
 
 DEPTH, COLUMNS, NUMERICS = 4, 8, "classic"
 WORDS = range(2048)
 FP16 = {"format": MmaFormat.FP16}
-BLOCK = MatrixEngine(DEPTH, COLUMNS, NUMERICS, bf16=True)
+LATENCY = array_latency(DEPTH, COLUMNS, NUMERICS)
+BLOCK = WithArray(MatrixEngine(DEPTH, COLUMNS, LATENCY, bf16=True), NUMERICS)
 
 
 async def cover_commands(tb):

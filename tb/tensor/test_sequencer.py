@@ -6,6 +6,7 @@ import cocotb
 import numpy as np
 
 from warploom.hw.tensor.sequencer import Sequencer
+from warploom.hw.tensor.systolic_array import array_latency
 from warploom.refmodels.arith import mma
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.local_memory import serve_vectors
@@ -14,9 +15,10 @@ from warploom.tb.lib.stimulus import (
     halves,
 )
 from warploom.tb.tensor import bench
+from warploom.tb.tensor.with_array import WithArray
 
 SIZE, NUMERICS = 4, "v100"
-BLOCK = Sequencer(SIZE, SIZE, NUMERICS)
+BLOCK = WithArray(Sequencer(SIZE, SIZE, array_latency(SIZE, SIZE, NUMERICS)), NUMERICS)
 
 
 def vectors(matrix):

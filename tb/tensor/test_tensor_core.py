@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from warploom.arch.config import PRESETS, Config
-from warploom.arch.operations import Engine, MmaFormat
+from warploom.arch.operations import Engine, MatrixOp, MmaFormat
 from warploom.hw.tensor.tensor_core import TensorCore
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.line_memory import (
@@ -19,7 +19,7 @@ from warploom.tb.lib.stimulus import (
     halves,
     random_bytes,
 )
-from warploom.tb.tensor import bench
+from warploom.tb.tensor import bench, fragments
 
 SMALL = {"shared_bytes": 32768, "accumulator_bytes": 32768}
 CONFIGS = {
@@ -110,6 +110,27 @@ async def the_array_stays_busy_while_the_lanes_use_another_section(dut):
         await sums.meddle(range(section, 4 * section))
     assert task.result() <= len(jobs) * 4 * 2 * depth + 3 * depth + columns + 10
     assert sums.longest_wait == 0
+    await sums.check_all()
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def commands_and_warps_share_the_array(dut):
+    tb, (shared, sums) = await start(dut, halves(CONFIG.shared_bytes // 2).view("u1"))
+    sizes = [random.choices(range(1, 12), k=3) for _ in range(25)]
+    jobs = [
+        bench.random_mma(*size, range(4096), range(2048), format=MmaFormat.FP16) for size in sizes
+    ]
+    for job in jobs:
+        bench.apply_mma(job, shared.image, sums.image, CONFIG.numerics)
+    tb.mma.stall = 0.9
+    commands = cocotb.start_soon(run(tb, Engine.TENSOR, jobs))
+    rounds = 0
+    while not commands.done():
+        await fragments.run_products(
+            tb, [MatrixOp.F16, MatrixOp.S8_U8] * 2, CONFIG.lanes, CONFIG.numerics
+        )
+        rounds += 1
+    assert rounds > 1, "the products had to wait for all commands"
     await sums.check_all()
 
 

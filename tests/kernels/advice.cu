@@ -1,4 +1,5 @@
 // Kernels with one fault each. With `heeded`, a kernel follows the profiler's advice and computes the same.
+#include <mma.h>
 #include <warploom/tensor.cuh>
 
 constexpr bool heeded = HEEDED;
@@ -134,4 +135,21 @@ KERNEL(products) { out[I] = heeded ? x[2 * I] * x[2 * I + 1] : x[I] * x[8192 + I
 
 KERNEL(decay) {
     for (int step = 0; step < (heeded ? 20 : 1); ++step) out[I] = (out[I] + x[I]) / 2;
+}
+
+KERNEL(unpadded_fragments) {
+    using namespace nvcuda::wmma;
+    __shared__ __align__(32) half tile[32][64 + 8 * heeded];
+    for (int n = threadIdx.x; n < 32 * 64; n += blockDim.x) tile[n / 64][n % 64] = x[n];
+    __syncthreads();
+    fragment<matrix_a, 16, 16, 16, half, row_major> a;
+    fragment<matrix_b, 16, 16, 16, half, row_major> b;
+    fragment<accumulator, 16, 16, 16, float> c;
+    fill_fragment(c, 0);
+#pragma unroll 1
+    for (int n = 0; n < 32; ++n) {
+        load_matrix_sync(a, &tile[0][n % 4 * 16], sizeof tile[0] / 2), load_matrix_sync(b, &tile[16][n % 4 * 16], sizeof tile[0] / 2);
+        mma_sync(c, a, b, c);
+    }
+    store_matrix_sync(out + I / 32 * 256, c, 16, mem_row_major);
 }

@@ -1,4 +1,6 @@
 // Blocks have 64 threads, and x is 512 zeros.
+#include <cuda_pipeline.h>
+#include <mma.h>
 #include <warploom/tensor.cuh>
 
 // ---- These are right.
@@ -156,3 +158,37 @@ __global__ void infinite_product(int* x) {
     wl::mma(wl::Tile(wl::accumulators<float>(), 2), wl::Tile(operands, 2), wl::Tile(operands + 2, 2), 1, 2, 1, false);
     wl::wait<wl::TENSOR>();
 }
+
+// ---- Asynchronous copies and fragments: each is right or wrong by its arguments.
+
+__device__ void pass_on(int* x, int first, bool waits, bool meets) {
+    __shared__ int tile[64];
+    __pipeline_memcpy_async(tile + threadIdx.x, x + first + threadIdx.x, 4);
+    __pipeline_commit();
+    __pipeline_wait_prior(!waits);
+    if (meets) __syncthreads();
+    x[64 * (blockIdx.x + 1) + threadIdx.x] = tile[63 - threadIdx.x];
+}
+__global__ void copy_awaited(int* x) { pass_on(x, 0, true, true); }
+__global__ void copy_read_too_soon(int* x) { pass_on(x, 0, false, true); }
+__global__ void copy_without_barrier(int* x) { pass_on(x, 0, true, false); }
+__global__ void copy_past_the_end(int* x) { pass_on(x, 449, true, true); }
+
+// Only 12 rows of the tile are set. It is both operands, so 12 x 12 of the product have a value.
+__device__ void square_ragged(float* x, int rows, int columns) {
+    using namespace nvcuda::wmma;
+    __shared__ __align__(32) half tile[16][16];
+    __shared__ __align__(32) float product[16][16];
+    if (threadIdx.x >= 32) return;
+    for (int i = threadIdx.x; i < 12 * 16; i += 32) tile[i / 16][i % 16] = 1;
+    fragment<matrix_a, 16, 16, 16, half, row_major> a;
+    fragment<matrix_b, 16, 16, 16, half, col_major> b;
+    fragment<accumulator, 16, 16, 16, float> c;
+    fill_fragment(c, 0);
+    load_matrix_sync(a, tile[0], 16), load_matrix_sync(b, tile[0], 16);
+    mma_sync(c, a, b, c);
+    store_matrix_sync(product[0], c, 16, mem_row_major);
+    if (threadIdx.x < rows) for (int n = 0; n < columns; n++) x[threadIdx.x * 16 + n] = product[threadIdx.x][n];
+}
+__global__ void blank_rows_unused(float* x) { square_ragged(x, 12, 12); }
+__global__ void blank_rows_stored(float* x) { square_ragged(x, 12, 13); }

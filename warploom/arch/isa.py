@@ -39,6 +39,11 @@ rendezvous and none ready can never go on: that is the fault DEADLOCK.
 
 Lanes of one store that hit the same byte leave the highest lane's value. Lanes of one atomic or
 command act in rising order.
+
+*Matrix instructions* (``wmul`` and ``ldmatrix``) are illegal unless all 32 threads run them.
+
+*Asynchronous copies.* ``cp.async`` reads its source as a load would. Its destination is undefined
+until the warp has run a ``commit`` after it, and has waited for that group.
 """
 
 import re
@@ -46,7 +51,10 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 from functools import lru_cache
 
+from warploom.arch import fragments
+from warploom.arch.config import Config
 from warploom.arch.operations import (
+    COPY_GROUPS,
     UNIT_OF,
     AtomicOp,
     ControlOp,
@@ -55,11 +63,13 @@ from warploom.arch.operations import (
     FmaOp,
     IndexOp,
     IntOp,
+    MatrixOp,
     MemoryOp,
     Operation,
     Rounding,
     SpecialOp,
     Unit,
+    array_formats,
 )
 
 YIELD_AFTER = 16
@@ -140,6 +150,9 @@ class Immediate(Enum):
 EXTENDED = (Immediate.I, Immediate.S, Immediate.B, Immediate.J)
 
 
+MATRIX_LOADS = (MemoryOp.LOAD_MATRIX, MemoryOp.LOAD_TRANSPOSED)
+
+
 @dataclass(frozen=True)
 class Register:
     """An operand: ``offset`` registers after the one that ``field`` names, in one of the files."""
@@ -190,6 +203,11 @@ class Instruction:
         """Whether it counts towards a yield."""
         return self.op in (MemoryOp.ATOMIC, MemoryOp.LOAD_VOLATILE)
 
+    @property
+    def whole_warp(self) -> bool:
+        """Whether all 32 threads have to run it together."""
+        return self.unit is Unit.MATRIX or self.op in MATRIX_LOADS
+
 
 #: In an operand list, ``xd`` is rd in the integer file, ``fs2*4`` four float registers from rs2.
 OPERAND = re.compile(r"\b([xf])(d|s[123])(?:\*(\d))?")
@@ -199,6 +217,7 @@ _FIXED |= {"rd": (7, 5), "rs1": (15, 5), "rs2": (20, 5)}
 LOAD, LOAD_FP, CUSTOM_0, MISC_MEM, OP_IMM, AUIPC = 0x03, 0x07, 0x0B, 0x0F, 0x13, 0x17
 STORE, STORE_FP, CUSTOM_1, AMO, OP, LUI = 0x23, 0x27, 0x2B, 0x2F, 0x33, 0x37
 OP_FP, CUSTOM_2, BRANCH, JALR, JAL, SYSTEM, CUSTOM_3 = 0x53, 0x5B, 0x63, 0x67, 0x6F, 0x73, 0x7B
+OP_IMM_32, OP_32 = 0x1B, 0x3B  # Only RV64 uses these, so here they are free.
 
 INSTRUCTIONS: list[Instruction] = []
 
@@ -392,7 +411,34 @@ def _gpu_cooperation() -> None:
     for f7, (name, (op, doc)) in enumerate(commands.items()):
         _add(name, "xs1*6", op, CUSTOM_3, f3=4, f7=f7, rd=0, rs2=0, doc=doc)
     doc = "Wait until engine i / 16 has at most i % 16 of the warp's commands open."
+    doc += f" Engine {COPY_GROUPS} stands for the groups of cp.async."
     _add("wait", "i", ControlOp.WAIT, CUSTOM_3, f3=5, rd=0, rs1=0, doc=doc)
+
+
+def _gpu_matrices() -> None:
+    def group(field: str, count: int) -> str:
+        return f"x{field}" + f"*{count}" * (count > 1)
+
+    for op, product in fragments.PRODUCTS.items():
+        a, b, c = product.registers
+        operands = ", ".join(map(group, ["d", "s1", "s2", "s3"], [c, a, b, c]))
+        doc = f"rs1 @ rs2 + rs3 on fragments of 16 x 8 x {product.k}."
+        f2, f3 = divmod(op.value, 8)
+        _add(fragments.mnemonic(op), operands, op, OP_32, f2=f2, f3=f3, doc=doc)
+    for flag, (op, suffix) in enumerate(zip(MATRIX_LOADS, ["", ".t"], strict=True)):
+        for n, count in enumerate([1, 2, 4]):
+            doc = f"Threads 0 to {8 * count - 1} name the rows of 8 x 8 halves in shared memory."
+            doc += " Each matrix is transposed." * flag
+            operands, fixed = f"{group('d', count)}, i(xs1)", {"f3": 4 * flag + n, "size": 16}
+            _add(f"ldmatrix.x{count}{suffix}", operands, op, OP_IMM_32, doc=doc, **fixed)
+    for f2, size in enumerate([4, 8, 16]):
+        doc = (
+            "Copy rs3 bytes from global memory at rs1 to shared memory at rs2; zeros fill the rest."
+        )
+        fixed = {"f3": 7, "f2": f2, "rd": 0, "size": size, "doc": doc}
+        _add(f"cp.async.{size}", "xs2, xs1, xs3", MemoryOp.COPY_ASYNC, CUSTOM_2, **fixed)
+    fixed = {"f3": 7, "f7": 0, "rd": 0, "rs1": 0, "rs2": 0}
+    _add("commit", "", MemoryOp.COMMIT, CUSTOM_3, doc="End a group of cp.async.", **fixed)
 
 
 _integer()
@@ -403,9 +449,22 @@ _control()
 _gpu_data()
 _gpu_integer()
 _gpu_cooperation()
+_gpu_matrices()
 
 BY_NAME = {instruction.name: instruction for instruction in INSTRUCTIONS}
 DYNAMIC_ROUNDING = 7
+
+
+def lacking(config: Config) -> tuple[str, ...]:
+    """The instructions that are illegal on a GPU, since it has no hardware for them."""
+
+    def lacks(row: Instruction) -> bool:
+        if config.serial:
+            return row.whole_warp or row.op in (MemoryOp.COPY_ASYNC, MemoryOp.COMMIT)
+        product = fragments.PRODUCTS.get(row.op) if isinstance(row.op, MatrixOp) else None
+        return product is not None and product.format not in array_formats(config.bf16)
+
+    return tuple(row.name for row in INSTRUCTIONS if lacks(row))
 
 
 def _signed(value: int, bits: int) -> int:

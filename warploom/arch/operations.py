@@ -14,6 +14,7 @@ class Unit(Enum):
     DIVIDE = 5
     MEMORY = 6
     CONTROL = 7
+    MATRIX = 8
 
 
 class Rounding(Enum):
@@ -151,6 +152,27 @@ class MemoryOp(Enum):
     MMA = 7
     COPY_IN = 8
     COPY_OUT = 9
+    LOAD_MATRIX = 10  # From shared memory, into the fragments of a warp-level product.
+    LOAD_TRANSPOSED = 11
+    COPY_ASYNC = 12  # From global to shared memory, with no register in between.
+    COMMIT = 13  # Ends a group of those copies, so that the warp can wait for it.
+
+
+class MatrixOp(Enum):
+    """Products of fragments in the registers of a warp. ``arch.fragments`` describes each."""
+
+    F16 = 0
+    F16_K8 = 1
+    F16_F16 = 2
+    F16_F16_K8 = 3
+    BF16 = 4
+    BF16_K8 = 5
+    TF32 = 6
+    TF32_K4 = 7
+    S8_S8 = 8
+    S8_U8 = 9
+    U8_S8 = 10
+    U8_U8 = 11
 
 
 class AtomicOp(Enum):
@@ -206,8 +228,12 @@ class Engine(Enum):
     STORE = 2
 
 
+#: A ``wait`` names an engine by its value, and the groups of asynchronous copies by this.
+COPY_GROUPS = len(Engine)
+
+
 class MmaFormat(Enum):
-    """What a tensor command multiplies."""
+    """What the array multiplies."""
 
     FP16 = 0  # Into FP32.
     INT8 = 1  # Into INT32. Each operand is signed or unsigned by itself.
@@ -224,7 +250,9 @@ def array_formats(bf16: bool) -> list[MmaFormat]:
     return list(MmaFormat) if bf16 else [MmaFormat.FP16, MmaFormat.INT8]
 
 
-Operation = IntOp | FmaOp | ConvertOp | SpecialOp | DivideOp | IndexOp | MemoryOp | ControlOp
+Operation = (
+    IntOp | FmaOp | ConvertOp | SpecialOp | DivideOp | IndexOp | MemoryOp | ControlOp | MatrixOp
+)
 
 UNIT_OF: dict[type[Enum], Unit] = {
     IntOp: Unit.INT,
@@ -235,4 +263,5 @@ UNIT_OF: dict[type[Enum], Unit] = {
     DivideOp: Unit.DIVIDE,
     MemoryOp: Unit.MEMORY,
     ControlOp: Unit.CONTROL,
+    MatrixOp: Unit.MATRIX,
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from warploom.bench import baselines, models, seeded
 from warploom.bench.problem import Family, Problem
-from warploom.ops.ladders import attention, bandwidth, gemm, life
+from warploom.ops.ladders import attention, bandwidth, gemm, hgemm, life
 from warploom.runtime import Array, Device
 
 
@@ -57,6 +57,8 @@ def _model(pose: Callable[..., Problem], form: str, *size: int) -> Case:
 
 
 _ADD = Family(seeded.add, "N", (2**20,), (10001,))
+_WHOLE_TILES = replace(_gemm(np.float16), usual=(512, 512, 512), small=(128, 128, 96))
+_FIXED = replace(_WHOLE_TILES, usual=(256, 256, 512))
 _LIFE = Family(seeded.life, "WxHxGENERATIONS", (256, 256, 16), (128, 45, 3))
 _TRANSPOSE = Family(seeded.transpose, "ROWSxCOLUMNS", (512, 512), (70, 100))
 
@@ -65,6 +67,7 @@ CASES = {
     "matmul_int8": Case(_gemm(np.int8)),
     "attention_full": Case(_heads(False)),
     "attention_causal": Case(_heads(True)),
+    "attention_flash": Case(replace(_heads(False), small=None), attention.flash),
     "sum": Case(Family(seeded.total, "N", (2**20,), (30001,))),
     "add": Case(_ADD),
     "triton_add": Case(_ADD, _triton("add")),
@@ -78,6 +81,8 @@ CASES = {
     "baseline_attention": Case(_attention(np.float32), baselines.attention),
     "baseline_life": Case(_LIFE, baselines.life),
     "baseline_sgemm": Case(_gemm(np.float32), partial(baselines.matmul, "sgemm_tiles.cu")),
+    "baseline_wmma": Case(_FIXED, partial(baselines.matmul, "hgemm_wmma.cu")),
+    "baseline_ptx": Case(_FIXED, partial(baselines.matmul, "hgemm_ptx.cu")),
     "gemm/naive": Case(_gemm(np.float32), gemm.naive),
     "gemm/shared_tiles": Case(_gemm(np.float32), gemm.shared_tiles, "global_requests"),
     "gemm/register_tiles": Case(_gemm(np.float32), gemm.register_tiles, "shared_accesses"),
@@ -85,12 +90,17 @@ CASES = {
     "gemm/warp_tiles": Case(_gemm(np.float32), gemm.warp_tiles, "bank_conflicts"),
     "gemm/tensor_core": Case(_gemm(np.float16), gemm.tensor_core, "issued"),
     "gemm/double_buffered": Case(_gemm(np.float16), gemm.double_buffered, "stall_engine"),
+    "hgemm/naive_wmma": Case(_WHOLE_TILES, hgemm.naive_wmma),
+    "hgemm/shared_tiles": Case(_WHOLE_TILES, hgemm.shared_tiles, "global_requests"),
+    "hgemm/ldmatrix": Case(_WHOLE_TILES, hgemm.ldmatrix, "bank_conflicts"),
+    "hgemm/pipeline": Case(_WHOLE_TILES, hgemm.pipeline, "stall_memory"),
     "attention/naive": Case(_attention(np.float32), attention.naive),
     "attention/fused": Case(_attention(np.float32), attention.fused, "global_requests"),
     "attention/wide_loads": Case(_attention(np.float32), attention.wide_loads, "issued"),
     "attention/double_buffered": Case(
         _attention(np.float32), attention.double_buffered, "stall_memory"
     ),
+    "attention/flash": Case(_attention(np.float16), attention.flash, "issued"),
     "attention/tensor_core": Case(_attention(np.float16), attention.tensor_core, "issued"),
     "life/bytes": Case(_LIFE, life.byte_cells),
     "life/shared_tiles": Case(_LIFE, life.shared_tiles, "global_requests"),

@@ -66,6 +66,7 @@ SUITES = {
         ),
         *map(usual, ["attention_full", "attention_causal", "attention/double_buffered"]),
         *map(usual, ["baseline_attention", "baseline_sgemm", "sum", "add", "gemm/register_tiles"]),
+        *map(usual, ["baseline_wmma", "baseline_ptx", "hgemm/pipeline", "attention_flash"]),
         *[LIFE, LIFE_BASELINE, *TRITON],
     ],
     "triton": [point for pair in TRITON.items() for point in pair],

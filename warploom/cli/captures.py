@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
-from warploom.cli.programs import Arguments, Defines, File, Includes, MaxCycles, Program, build_step
+from warploom.cli.programs import (
+    Arch,
+    Arguments,
+    Defines,
+    File,
+    Includes,
+    MaxCycles,
+    Program,
+    build_step,
+)
 
 
 def capture(
@@ -20,12 +29,13 @@ def capture(
     max_cycles: MaxCycles = None,
     define: Defines = None,
     include: Includes = None,
+    arch: Arch = None,
 ) -> None:
     """Run a program, and keep all that the GPU needs to run it again in one file."""
     from warploom import tools
 
     out = out or Path(f"{file.stem}.wlcap")
-    program = Program(file, args, define, include, {"--out": out}, config_file(config))
+    program = Program(file, args, define, include, {"--out": out}, config_file(config), arch=arch)
     with tools.capture(
         out, config, backend=backend, max_cycles=max_cycles, progress=build_step
     ) as gpu:

@@ -10,7 +10,7 @@ import typer
 
 from warploom.arch.config import Config
 from warploom.cli.console import ConfigOption, config_file
-from warploom.cli.programs import Arguments, Defines, File, Includes, Program
+from warploom.cli.programs import Arch, Arguments, Defines, File, Includes, Program
 from warploom.cli.see import line_waves
 
 
@@ -27,6 +27,7 @@ def debug(
     batch: Annotated[bool, typer.Option("-batch", "--batch", help="Quit after those.")] = False,
     define: Defines = None,
     include: Includes = None,
+    arch: Arch = None,
 ) -> None:
     """Debug a program's kernels on the emulator, with gdb's commands. Type help for them."""
     from warploom.files.text import read_text
@@ -37,7 +38,10 @@ def debug(
 
     scripted = [*(read_text(script).splitlines() if script else []), *(ex or [])]
     inputs = {"--command": script, **config_file(config)}
-    program, machine = Program(file, args, define, include, inputs=inputs), Config.load(config)
+    program, machine = (
+        Program(file, args, define, include, inputs=inputs, arch=arch),
+        Config.load(config),
+    )
     shell = Shell(chain(scripted, [] if batch else typed_commands()), sys.stdout)
     shell.record_waves = lambda where, path: line_waves(program, config, where, Path(path))
     with Device("emu", machine) as spare, suppress(Quit):

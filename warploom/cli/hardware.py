@@ -22,7 +22,7 @@ class Top(StrEnum):
 
 def waves(
     file: Annotated[Path | None, typer.Argument(help="Without one: the last recorded.")] = None,
-    view: Annotated[str | None, typer.Option(help="Show scheduler, array or dram.")] = None,
+    view: Annotated[str | None, typer.Option(help="Show scheduler, array, mma or dram.")] = None,
 ) -> None:
     """Open a waveform in GTKWave, with its layout."""
     from warploom.sim.waves import open_in_gtkwave

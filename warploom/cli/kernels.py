@@ -10,7 +10,7 @@ from warploom.arch.config import WARP_SIZE, Config
 from warploom.arch.errors import InputError
 from warploom.arch.occupancy import occupancy
 from warploom.cli.console import ConfigOption, print_table
-from warploom.cli.programs import MaxRegisters
+from warploom.cli.programs import Arch, MaxRegisters, macros_of
 
 _USUAL_BLOCK = 256
 _COLUMNS = (
@@ -35,6 +35,7 @@ def compile_file(
     assembly: Annotated[
         bool, typer.Option("--assembly", help="Show the assembly beside the source.")
     ] = False,
+    arch: Arch = None,
     maxrregcount: MaxRegisters = None,
 ) -> None:
     """Compile a CUDA file, and print what each kernel needs and how many blocks fit a core."""
@@ -43,9 +44,9 @@ def compile_file(
 
     chip = Config.load(config)
     threads = block or min(_USUAL_BLOCK, chip.max_block_threads)
-    defines = dict((text if "=" in text else f"{text}=1").split("=", 1) for text in define or [])
+    defines = macros_of(define, arch)
     binary = compile_cuda(
-        file, defines=defines, include_dirs=include or [], maxrregcount=maxrregcount
+        file, defines=defines, include_dirs=include or [], maxrregcount=maxrregcount, config=chip
     )
     print(binary.warnings, end="", file=sys.stderr)
     chosen = [k for k in binary.kernels if kernel in (None, k.name, k.name.partition("<")[0])]

@@ -20,6 +20,9 @@ Arguments = Annotated[
 ]
 Defines = Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]")]
 Includes = Annotated[list[Path] | None, typer.Option("-I", metavar="FOLDER")]
+Arch = Annotated[
+    str | None, typer.Option("-arch", "--arch", help="Such as sm_80, for __CUDA_ARCH__.")
+]
 MaxRegisters = Annotated[
     int | None, typer.Option(help="The most registers that a thread may have.")
 ]
@@ -42,6 +45,7 @@ class Program:
     inputs: Roles = field(default_factory=dict)
     updates: tuple[tuple[str, str], ...] = ()
     maxrregcount: int | None = None
+    arch: str | None = None
 
     def __post_init__(self) -> None:
         """A mistake in the source should not have to wait for a simulator to be built."""
@@ -55,8 +59,8 @@ class Program:
                 )
             elif self.define or self.include:
                 raise InputError("-D and -I go with a CUDA program, not with a Python script")
-            elif self.maxrregcount is not None:
-                raise InputError("a Python script gives --maxrregcount to gpu.compile itself")
+            elif self.maxrregcount is not None or self.arch:
+                raise InputError("a Python script gives --maxrregcount and -arch to gpu.compile")
             else:
                 check_script(self.file)
         self._check_outputs(opened)
@@ -76,11 +80,9 @@ class Program:
         return self.file.suffix.lower() == ".py"
 
     @property
-    def defines(self) -> dict[str, str]:
+    def defines(self) -> dict[str, object]:
         """The macros."""
-        return dict(
-            (text if "=" in text else f"{text}=1").split("=", 1) for text in self.define or []
-        )
+        return macros_of(self.define, self.arch)
 
     def run(self, device: "Device") -> int:
         """Run it, and return its exit status."""
@@ -96,6 +98,14 @@ class Program:
                 return run_script(device, self.file, args)
         finally:  # Only its run shows what a script uses. No output is in its place yet.
             self._check_outputs(opened)
+
+
+def macros_of(define: list[str] | None, arch: str | None) -> dict[str, object]:
+    """What the options ``-D`` and ``-arch`` define."""
+    from warploom.compiler.macros import with_arch
+
+    pairs = ((text if "=" in text else f"{text}=1").split("=", 1) for text in define or [])
+    return with_arch(dict(pairs), arch)
 
 
 def build_step(step: str) -> None:

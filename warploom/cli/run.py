@@ -7,6 +7,7 @@ import typer
 
 from warploom.cli.console import ConfigOption
 from warploom.cli.programs import (
+    Arch,
     Arguments,
     Defines,
     File,
@@ -26,13 +27,14 @@ def run(
     max_cycles: MaxCycles = None,
     define: Defines = None,
     include: Includes = None,
+    arch: Arch = None,
     maxrregcount: MaxRegisters = None,
 ) -> None:
     """Run a whole CUDA program or a Python script, and exit with its status."""
     from warploom.arch.config import Config
     from warploom.runtime import Device
 
-    program = Program(file, args, define, include, maxrregcount=maxrregcount)
+    program = Program(file, args, define, include, maxrregcount=maxrregcount, arch=arch)
     with ExitStack() as stack:
         port = backend
         if backend == "rtl":

@@ -12,6 +12,7 @@ from warploom.arch.config import Config
 from warploom.arch.errors import InputError
 from warploom.cli.console import ConfigOption, config_file, note, print_table
 from warploom.cli.programs import (
+    Arch,
     Arguments,
     Defines,
     File,
@@ -59,13 +60,14 @@ def trace(
     max_cycles: MaxCycles = None,
     define: Defines = None,
     include: Includes = None,
+    arch: Arch = None,
 ) -> None:
     """Show every instruction that the RTL runs, and the values that it writes."""
     from warploom.files.saving import replacing_text
     from warploom.tools import Tracer
     from warploom.tools.debug.shell import parse_index
 
-    program = Program(file, args, define, include, {"--out": out}, config_file(config))
+    program = Program(file, args, define, include, {"--out": out}, config_file(config), arch=arch)
     if waves:
         if line is None:
             raise InputError("--waves goes with --line")
@@ -103,6 +105,7 @@ def profile(
     max_cycles: MaxCycles = None,
     define: Defines = None,
     include: Includes = None,
+    arch: Arch = None,
     maxrregcount: MaxRegisters = None,
 ) -> None:
     """Run a program on the RTL, and say where its cycles went and what to change."""
@@ -120,7 +123,15 @@ def profile(
     outputs = {"--json": json, "--html": html, "--timeline": timeline}
     inputs = {"--compare": compare, **config_file(config)}
     program = Program(
-        file, args, define, include, outputs, inputs, (("--json", "--compare"),), maxrregcount
+        file,
+        args,
+        define,
+        include,
+        outputs,
+        inputs,
+        (("--json", "--compare"),),
+        maxrregcount,
+        arch=arch,
     )
     profiler = Profiler(config, host=costs, max_cycles=max_cycles, progress=build_step)
     with profiler as gpu:
@@ -174,11 +185,12 @@ def sanitize(
     max_cycles: MaxCycles = None,
     define: Defines = None,
     include: Includes = None,
+    arch: Arch = None,
 ) -> None:
     """Run a program on the emulator, and find bad accesses, races and missing waits."""
     from warploom.tools import Sanitizer
 
-    program, status = Program(file, args, define, include), 1
+    program, status = Program(file, args, define, include, arch=arch), 1
     sanitizer = Sanitizer(config, nan=nan, max_cycles=max_cycles)
     with sanitizer as gpu:
         status = program.run(gpu)

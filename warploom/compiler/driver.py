@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from warploom.arch.cache import cache_folder
+from warploom.arch.config import Config
 from warploom.arch.errors import CompileError, InputError
 from warploom.arch.hashing import digest, file_hash
 from warploom.compiler import budgets, front_end, pipeline, sealed
@@ -30,13 +31,15 @@ def compile_cuda(
     debug: bool = False,
     sanitized: bool = False,
     maxrregcount: int | None = None,
+    config: Config | None = None,
 ) -> Binary:
     """Compile the kernels of a CUDA or ``.ptx`` file (a path), or of CUDA text (a string).
 
     With ``debug`` nothing is optimised, and the binary describes its variables. With
     ``sanitized`` the sanitizer can tell the values of variables that were never set, and shared
     arrays lie apart, so that only it can run the binary.
-    ``maxrregcount`` is the most registers that a thread may have.
+    ``maxrregcount`` is the most registers that a thread may have. With the ``config`` of a
+    GPU that lacks the matrix instructions, the headers do without them.
     """
     source, limit = _checked(source), budgets.limit_for(maxrregcount)
     if isinstance(source, Path) and source.suffix.lower() == ".ptx":
@@ -47,7 +50,7 @@ def compile_cuda(
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
     flags += [f"-I{Path(folder).absolute()}" for folder in include_dirs]
-    flags += front_end.DEBUG * debug
+    flags += front_end.DEBUG * debug + ["-D__WL_FOLDED"] * bool(config and config.serial)
     # Text finds its includes from the current folder.
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)
     content = file_hash(source) if isinstance(source, Path) else source

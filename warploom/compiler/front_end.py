@@ -72,7 +72,6 @@ def optimise(ir: str, *, debug: bool = False) -> str:
 
 def ptx_of(optimised: str, *, debug: bool = False) -> str:
     """Optimised IR as PTX."""
-    optimised = semantics.with_wide_copies(optimised)
     return _transform(optimised, *_NO_PASSES, "-ffp-contract=fast-honor-pragmas", *["-O0"] * debug)
 
 

@@ -46,8 +46,8 @@ def header() -> str:
         asm = "asm volatile" if csr in (Csr.CLOCK, Csr.ACTIVE_MASK) else "__WL_PURE_ASM"
         body = f'unsigned d; {asm}("csrr %0, {csr:#x};" : "=r"(d)); return d;'
         lines.append(f"__WL_DEVICE unsigned __wl_{csr.name.lower()}() {{ {body} }}")
-    # Loads, stores and atomics are left out: the compiler puts those in by itself.
-    lines += [_wrapper(row) for row in INSTRUCTIONS if row.doc and not row.size]
+    # Accesses to memory and warp-level products are left out: PTX has names for those.
+    lines += [_wrapper(row) for row in INSTRUCTIONS if row.doc and not (row.size or row.whole_warp)]
     return "\n".join(lines) + "\n"
 
 

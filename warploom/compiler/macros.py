@@ -1,11 +1,16 @@
 """The user's macros, as flags for clang."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 
 from warploom.arch.cache import cache_folder
+from warploom.arch.errors import CompileError
 from warploom.arch.hashing import digest
+
+ARCH, USUAL_ARCH = "__WL_ARCH", 700
+"""The macro from which ``cuda_runtime.h`` takes ``__CUDA_ARCH__``, and the value without it."""
 
 
 def macro_flags(defines: Mapping[str, object] | None) -> list[str]:
@@ -32,3 +37,13 @@ def macro_flags(defines: Mapping[str, object] | None) -> list[str]:
 
 def _text(value: object) -> object:
     return 1 if value is None else int(value) if isinstance(value, bool) else value
+
+
+def with_arch(defines: Mapping[str, object] | None, arch: str | None) -> dict[str, object]:
+    """The macros of a source whose ``__CUDA_ARCH__`` is to be ``arch``, such as ``sm_80``."""
+    if arch is None:
+        return dict(defines or {})
+    named = re.fullmatch(r"(?:sm|compute)_([5-8]\d)", arch)
+    if not named:
+        raise CompileError(f"the architecture {arch} is not supported: it may be sm_50 to sm_89")
+    return {**(defines or {}), ARCH: 10 * int(named[1])}

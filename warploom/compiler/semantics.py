@@ -13,37 +13,18 @@ _SHIFT = re.compile(rf"  (%{NAME}) = (shl|lshr|ashr) (?:[a-z]+ )*i(32|64) ([^,]+
 _RETURNING = re.compile(
     rf"^(define |declare |  (?:%{NAME} = )?(?:\w+ )?call )[a-z_ ]*(%{NAME}) ", re.M
 )
-_POINTER = rf"(ptr(?: addrspace\(\d\))?) [^,%@]*?align (4|8|16|32|64|128)\b[^,%@]*([%@]{NAME})"
+_POINTER = rf"ptr align (\d+) ([%@]{NAME})"
+_ELEMENT = re.compile(rf"  (%{NAME}) = getelementptr [a-z ]*\[")
 _COPY = re.compile(
-    rf"^  (?:tail )?call void @llvm\.memcpy\S*\({_POINTER}, {_POINTER},"
-    r" i64 (16|32|48|64), i1 false.*",
-    re.M,
+    rf"  call void @llvm\.memcpy\S*\({_POINTER}, {_POINTER}, i64 (16|32|48|64), i1 false"
 )
 
 
-def with_wide_copies(ir: str) -> str:
-    """Optimised IR, in which short copies to or from an aligned address move vectors."""
-
-    def widened(copy: re.Match[str]) -> str:
-        to_type, to_alignment, to, from_type, from_alignment, source, size = copy.groups()
-        if max(int(to_alignment), int(from_alignment)) < 16:
-            return copy[0]
-        value, type_, tag = (
-            f'%"copy {copy.start()}"',
-            f"<{int(size) // 4} x i32>",
-            debug_tag(copy[0]),
-        )
-        load = f"  {value} = load {type_}, {from_type} {source}, align {from_alignment}{tag}"
-        return f"{load}\n  store {type_} {value}, {to_type} {to}, align {to_alignment}{tag}"
-
-    return _COPY.sub(widened, ir)
-
-
 def as_on_a_card(ir: str) -> str:
-    """Unoptimised IR, with clamped shifts and unions that are returned whole."""
+    """Unoptimised IR, with clamped shifts, wide copies, and unions that are returned whole."""
     module, types = Module(ir), Types(ir)
     for function in module.functions():
-        function.body = [_clamped(line) for line in function.body]
+        function.body = _with_wide_copies([_clamped(line) for line in function.body])
     returned = {found[2] for found in _RETURNING.finditer(ir)}
     lossy = {type_: _as_words(types, type_) for type_ in returned if _loses_bytes(types, type_)}
     if not lossy:
@@ -68,6 +49,28 @@ def _clamped(line: str) -> str:
         f'{result} = select i1 {stem} fits", {type_} {stem} within", {type_} {stem} beyond"',
     ]
     return "\n".join(f"  {step}{debug_tag(line)}" for step in steps)
+
+
+def _with_wide_copies(body: list[str]) -> list[str]:
+    """Short assignments from memory to memory of a type that is aligned to 16, as vectors.
+
+    For ``*(float4*)&tile[i][j]``, clang takes the alignment from the array and not from the type.
+    """
+    variables = {line.split()[0] for line in body if " = alloca " in line}
+    elements = {found[1] for found in map(_ELEMENT.match, body) if found}
+
+    def widened(number: int, line: str) -> str:
+        if not (copy := _COPY.match(line)):
+            return line
+        to_alignment, to, from_alignment, source, size = copy.groups()
+        doubtful = [p for p, n in [(to, to_alignment), (source, from_alignment)] if int(n) < 16]
+        if variables & {to, source} or len(doubtful) > 1 or not elements.issuperset(doubtful):
+            return line
+        value, type_, tag = f'%"copy {number}"', f"<{int(size) // 4} x i32>", debug_tag(line)
+        load = f"  {value} = load {type_}, ptr {source}, align 16{tag}"
+        return f"{load}\n  store {type_} {value}, ptr {to}, align 16{tag}"
+
+    return [widened(*each) for each in enumerate(body)]
 
 
 def _members(types: Types, type_: str) -> list[str]:

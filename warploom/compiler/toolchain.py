@@ -48,7 +48,9 @@ _LIBRARY_DEFINES = (
 @cache
 def fingerprint() -> str:
     """A hash of all that decides what a source compiles to."""
-    used = (f"arch/{name}.py" for name in ("address_map", "commands", "encoding", "isa"))
+    used = (
+        f"arch/{name}.py" for name in ("address_map", "commands", "encoding", "fragments", "isa")
+    )
     return digest(platform.machine(), sources_hash("compiler", *used, tools=["ziglang"]))
 
 

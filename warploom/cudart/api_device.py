@@ -4,6 +4,7 @@ import numpy as np
 
 from warploom.arch.config import CLOCK_HZ, KIB, LINE_BYTES, WARP_SIZE, Config
 from warploom.arch.isa import SHORT_REGISTERS
+from warploom.compiler.macros import USUAL_ARCH
 from warploom.cudart.codes import number, require
 from warploom.cudart.context import Context, HostKernel, handles
 from warploom.runtime.launch import MAX_GRID
@@ -17,8 +18,9 @@ def default_shared_bytes(config: Config) -> int:
     return min(48 * KIB, config.shared_bytes)
 
 
-def _attributes(config: Config) -> dict[int, int]:
-    """Those that are not listed are 0."""
+def _attributes(cuda: Context) -> dict[int, int]:
+    """Those that are not listed are 0. The capability is at least the program's own."""
+    config, capability = cuda.device.config, max(cuda.module._arch, USUAL_ARCH) // 10
     threads, resident = config.max_block_threads, config.warps * WARP_SIZE
     figures = {
         **dict.fromkeys(["MaxThreadsPerBlock", "MaxBlockDimX", "MaxBlockDimY"], threads),
@@ -40,7 +42,8 @@ def _attributes(config: Config) -> dict[int, int]:
         "MemoryClockRate": CLOCK_HZ // 1000,
         "GlobalMemoryBusWidth": 8 * LINE_BYTES // 2,  # With data on both edges of the clock.
         "L2CacheSize": config.l2_bytes,
-        "ComputeCapabilityMajor": 7,
+        "ComputeCapabilityMajor": capability // 10,
+        "ComputeCapabilityMinor": capability % 10,
         "ConcurrentKernels": config.queues > 1,
         **dict.fromkeys(["GlobalL1CacheSupported", "LocalL1CacheSupported"], config.l1_bytes > 0),
         **dict.fromkeys(["KernelExecTimeout", "CanMapHostMemory", "UnifiedAddressing"], 1),
@@ -130,14 +133,14 @@ def _version(cuda: Context, result: int, version: int) -> None:
 def _attribute(cuda: Context, result: int, which: int, device: int) -> None:
     require(device == 0, "InvalidDevice")
     require(0 < which < _ATTRIBUTE_SLOTS)
-    cuda.put(result, "i", _attributes(cuda.device.config).get(which, 0))
+    cuda.put(result, "i", _attributes(cuda).get(which, 0))
 
 
 @handles("cudaGetDeviceProperties")
 def _properties(cuda: Context, result: int, device: int, figures: int) -> None:
     require(device == 0, "InvalidDevice")
     require(result)
-    known = _attributes(cuda.device.config)
+    known = _attributes(cuda)
     cuda.put(figures, f"{_ATTRIBUTE_SLOTS}i", *(known.get(n, 0) for n in range(_ATTRIBUTE_SLOTS)))
 
 

@@ -14,6 +14,7 @@ from warploom.arch.config import Config
 from warploom.arch.errors import InputError
 from warploom.arch.port import Port
 from warploom.compiler import compile_cuda
+from warploom.compiler.macros import with_arch
 from warploom.runtime.buffer import Buffer
 from warploom.runtime.host_data import as_numpy
 from warploom.runtime.machine import Machine
@@ -116,11 +117,14 @@ class Device(Machine):
         defines: Mapping[str, object] | None = None,
         include_dirs: Iterable[str | os.PathLike[str]] = (),
         maxrregcount: int | None = None,
+        arch: str | None = None,
     ) -> Module:
         """Compile and load a CUDA or ``.ptx`` file (a ``Path``), or CUDA text (a string).
 
-        ``maxrregcount`` is the most registers that a thread may have.
+        ``maxrregcount`` is the most registers that a thread may have. ``arch``, such as
+        ``"sm_80"``, sets ``__CUDA_ARCH__``.
         """
+        defines = with_arch(defines, arch)
         single = isinstance(include_dirs, str | os.PathLike)
         include_dirs = [
             Path(each).absolute() for each in ([include_dirs] if single else include_dirs)
@@ -132,6 +136,7 @@ class Device(Machine):
             debug=self._debug,
             sanitized=self._sanitized,
             maxrregcount=maxrregcount,
+            config=self.config,
         )
         if binary.warnings:
             print(binary.warnings.rstrip(), file=sys.stderr, flush=True)

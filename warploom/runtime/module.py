@@ -13,6 +13,7 @@ from warploom.arch.config import GRANULES, WARP_SIZE, Config
 from warploom.arch.errors import LaunchError
 from warploom.compiler import Binary, KernelInfo
 from warploom.compiler.intrinsics import WMMA_SCRATCH
+from warploom.compiler.macros import ARCH, USUAL_ARCH
 from warploom.runtime.arguments import pack_arguments, warn_of_mismatches
 from warploom.runtime.code import Code, Entry, Origin
 from warploom.runtime.launch import MAX_GRID, SLACK_BYTES, Dimensions, Launch
@@ -37,6 +38,7 @@ class Module(Code):
         super().__init__(binary, source and source.text, origin)
         self.device, self._source, memory = device, source, device._memory
         self._host: Any = None
+        self._arch = int(str((source.defines if source else {}).get(ARCH, USUAL_ARCH)))
         # On a card, a store that strays past an array does not hit the code.
         exposed = origin or (source and source.launches_kernels)
         with memory.lock:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from warploom.arch.config import WARP_SIZE, Config
 from warploom.arch.errors import Error, KernelFault, LaunchError, Timeout
+from warploom.arch.isa import BY_NAME, lacking
 from warploom.arch.port import Port
 from warploom.arch.registers import PLACE, Fault, Register, WarpState
 from warploom.runtime.launch import Launch
@@ -43,6 +44,11 @@ def explain_fault(port: Port, config: Config, batch: Mapping[int, Launch], limit
     address = port.read(Register.FAULT_ADDRESS) if fault in _HAS_ADDRESS else None
     module = launch.kernel.module
     cause = _CAUSES[fault] + ("" if address is None else f" at address {address:#010x}")
+    if fault is Fault.ILLEGAL_INSTRUCTION and (name := module.mnemonic(pc)):
+        if name in lacking(config):
+            cause += f" ({name}, for which this GPU's config has no hardware)"
+        elif BY_NAME[name].whole_warp:
+            cause += f" ({name} needs all 32 threads of the warp together)"
     where = f"{module.describe(pc)}, block {block}, thread {thread}"
     error = KernelFault(f"{cause} in kernel {launch.kernel.name}, {where}")
     error.kind, error.kernel, error.address = fault.name.lower(), launch.kernel.name, address

@@ -113,10 +113,15 @@ class _CheckingExecutor(Executor):
         step = self.step
         if isinstance(step.instruction.op, IndexOp):
             return np.full(WARP_SIZE, step.constant in (Csr.CLOCK, Csr.CORE))
+        if step.instruction.op is MemoryOp.LOAD_TRANSPOSED:
+            return (ours & 0xFFFF == POISON & 0xFFFF) | (ours >> 16 == POISON >> 16)
         if isinstance(step.instruction.op, MemoryOp):
             half = step.instruction.size == 2
             return ours & 0xFFFF == POISON & 0xFFFF if half else ours == POISON
-        return (self.registers[step.sources, self.warp.row] == POISON).any(axis=0)
+        poisoned = self.registers[step.sources, self.warp.row] == POISON
+        if step.unit is Unit.MATRIX:  # Each result depends on the registers of other threads.
+            return np.full(WARP_SIZE, poisoned.any())
+        return poisoned.any(axis=0)
 
     def _written_by_rtl(self, number: int, lanes: int) -> tuple[int, int]:
         """Lanes that take different paths to memory come back in any order."""

@@ -23,6 +23,7 @@ from warploom.verilog import TOP
 VIEWS = {
     "scheduler": ("instruction", -11.5),
     "array": ("product", -12.7),
+    "mma": ("product", -13),
     "dram": ("launch", -12.8),
 }
 BLANK = "?black?."

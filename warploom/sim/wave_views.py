@@ -19,7 +19,7 @@ from warploom.sim.wave_layout import BLANK, REAL
 from warploom.verilog import TOP
 from warploom.verilog.scope import bits
 
-_SEQUENCER = "tensor.tensor.engine.sequencer"
+_SEQUENCER, _WARP_ENGINE = "tensor.tensor.engine.sequencer", "tensor.warp_engine"
 _ISSUES, _READY = "?DarkGreen?issues", "?DarkBlue?ready"  # GTKWave colours their cycles.
 
 _NUMBERS = f"""
@@ -131,30 +131,68 @@ def _scheduler(view: _View, config: Config) -> None:
 def _array(view: _View, config: Config) -> None:
     """The first operands of the cells on the top and left edges, and the sums at the bottom."""
     sequencer, bias = f"core0.{_SEQUENCER}", Operands(config.bf16).bias
+    array = "core0.tensor.shared_array.array"
     products, columns = PRODUCTS_PER_CELL[config.numerics], range(config.array_columns)
     rows = range(config.array_depth // products)
 
     def holds_a_row(stage: int) -> str:
-        return f"{view.path(f'{sequencer}.ticket_{stage}_end')} != 0"
+        tickets = [f"{sequencer}.ticket_{stage}_end"]
+        tickets += [f"core0.{_WARP_ENGINE}.sequencer.ticket_{stage}_valid"] * (not config.serial)
+        return " || ".join(f"{view.path(ticket)} != 0" for ticket in tickets)
 
     def operand(name: str, row: int, column: int, source: str) -> None:
-        cell = f"{sequencer}.array.cell_{row}_{column}"
+        cell = f"{array}.cell_{row}_{column}"
         source, kind = source.format(f"{TOP}.{cell}"), view.path(f"{cell}.mode_in_format")
         view.real(name, holds_a_row(row + column), f"operand_value({source}, {bias}, {kind})")
 
-    view.copy("row_of_a_enters", f"{sequencer}.row_starts")
+    view.copy("row_of_a_enters", "core0.tensor.array_active")
     for column in columns:
         operand(f"weight_0_{column}", 0, column, "{0}._weights[{0}.mode_in_weight_set]")
     for row, column in [*((row, 0) for row in reversed(rows)), *((0, n) for n in columns[1:])]:
         operand(f"activation_{row}_{column}", row, column, "{0}.activations_in__0")
     for column in columns:
-        cell = f"{sequencer}.array.cell_{rows[-1]}_{column}"
+        cell = f"{array}.cell_{rows[-1]}_{column}"
         # A sum leaves a cell a cycle after its format has.
         kind, clock = f"_format{column}", f"{TOP}.{cell}.clk"
         passed_on = view.path(f"{cell}.mode_out_format")
         view.lines.append(f"int {kind}; always @(posedge {clock}) {kind} <= {passed_on};")
         total = f"sum_value({view.path(f'{cell}.sum_out')}, {kind})"
         view.real(f"sum_{rows[-1]}_{column}", holds_a_row(rows[-1] + column + 2), total)
+
+
+def _warp_products(view: _View, config: Config) -> None:
+    """A product's way from its issue to its registers, and the loads and copies that feed it."""
+    _issue(view, "core0", "")
+    if config.serial:
+        return
+    engine, load_store = f"core0.{_WARP_ENGINE}", "core0.load_store"
+
+    def show(name: str, block: str, valid: str, value: str) -> None:
+        width = view.widths_and_names[f"{block}.{value}"][0]
+        view.while_valid(name, view.path(f"{block}.{valid}"), view.path(f"{block}.{value}"), width)
+
+    show("copy_lands_for_warp", f"{load_store}.async_copies", "stores_valid", "closed_payload")
+    show("group_closes_for_warp", f"{load_store}.async_copies", "closed_valid", "closed_payload")
+    gather = f"{load_store}.bank_scheduler.matrix_gather"
+    show("ldmatrix_writes_register", gather, "results_valid", "results_payload_register")
+    show(
+        "fragments_of_warp", f"{engine}.fragments", "beats_valid", "beats_payload_instruction_warp"
+    )
+    show(
+        "a_loads_from_slot",
+        f"{engine}.sequencer",
+        "array_weight_row_valid",
+        "array_weight_row_slot",
+    )
+    show("column_of_b_enters", f"{engine}.sequencer", "column_starts", "column")
+    show(
+        "column_of_d_leaves",
+        f"{engine}.results",
+        "finished_valid",
+        "finished_payload_position_column",
+    )
+    show("d_for_warp", f"{engine}.results", "results_valid", "results_payload_warp")
+    show("d_writes_register", f"{engine}.results", "results_valid", "results_payload_register")
 
 
 def _dram_commands(view: _View, prefix: str) -> None:
@@ -176,7 +214,7 @@ def _dram(view: _View, config: Config) -> None:
 def _moments(view: _View, config: Config) -> None:
     """Tells the layout of the times for its markers, and of the banks that it should show."""
     busy = view.path("dispatcher.busy")
-    products = (view.path(f"core{n}.{_SEQUENCER}.row_starts") for n in range(config.cores))
+    products = (view.path(f"core{n}.tensor.array_active") for n in range(config.cores))
     view.lines += [
         'import "DPI-C" function void note_moment(input string name);',
         "bit _was_busy = 0, _multiplied = 0;",
@@ -198,6 +236,7 @@ _VIEWS = {
     "overview": _overview,
     "scheduler": _scheduler,
     "array": _array,
+    "mma": _warp_products,
     "dram": _dram,
     "moments": _moments,
 }

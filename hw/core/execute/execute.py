@@ -4,7 +4,8 @@ beats -+-> integer, multiply-add, convert, index ----------------------> fast re
        +-> queue > special functions --.
        +-> queue > divider ------------+--> take turns ----------------> slow results
        +-> queue > control ------------+
-       '-> queue > load/store ---------'
+       +-> queue > load/store ---------+
+       '-> the tensor core's products -'
 """
 
 from amaranth.hdl import Cat, Module, Mux, Signal
@@ -23,9 +24,11 @@ from warploom.hw.interfaces.pipeline import (
     MAX_SOURCES,
     READ_PORTS,
     Instruction,
+    ProductsPort,
     Releases,
     ReleasesPort,
     operands,
+    products_port,
     result,
 )
 from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
@@ -46,7 +49,7 @@ QUEUES = {
 
 
 class Execute(wiring.Component):
-    """Sends each beat to its unit. The control and load/store units are outside, on streams."""
+    """Sends each beat to its unit. Control, load/store and the tensor core are outside."""
 
     issued: stream.Interface  # An instruction issues, and books a place in its unit's queue.
     has_room: Signal  # A bit for each Unit: it can take another instruction.
@@ -54,6 +57,7 @@ class Execute(wiring.Component):
     beats: stream.Interface  # Instructions with their operands, from the operand collector.
     control: stream.Interface  # Those for the control unit.
     memory: stream.Interface  # Those for the load/store unit.
+    products: ProductsPort  # Those for the tensor core, which has a queue of its own.
     control_results: stream.Interface  # What the control unit writes to a register.
     global_results: stream.Interface  # What loads and atomics bring from global memory.
     bank_results: stream.Interface  # What they bring from shared and accumulator memory.
@@ -74,6 +78,7 @@ class Execute(wiring.Component):
                 "beats": In(flow(operands(lanes, MAX_SOURCES))),
                 "control": Out(stream.Signature(operands(lanes, READ_PORTS))),
                 "memory": Out(stream.Signature(operands(lanes, MAX_SOURCES))),
+                "products": Out(products_port(lanes)),
                 "control_results": In(stream.Signature(result(lanes))),
                 "global_results": In(stream.Signature(result(lanes))),
                 "bank_results": In(stream.Signature(result(lanes))),
@@ -107,7 +112,7 @@ class Execute(wiring.Component):
             Unit.CONTROL: flipped(self.control),
             Unit.MEMORY: flipped(self.memory),
         }
-        require_all(Unit, [*FAST_UNITS, *inlets], self)
+        require_all(Unit, [*FAST_UNITS, *inlets, Unit.MATRIX], self)
         for unit, inlet in inlets.items():
             sources, depth = QUEUES[unit]
             depth = min(depth, self.sizing.unit_queue_limit)
@@ -123,7 +128,14 @@ class Execute(wiring.Component):
             if unit is Unit.MEMORY:
                 m.d.comb += self.in_memory_queue.eq(queue.warps)
 
-        outside = [self.control_results, self.global_results, self.bank_results]
+        products = self.products
+        self._feed(m, products.beats, [Unit.MATRIX])
+        m.d.comb += [
+            products.book.valid.eq(self.issued.valid & (self.issued.payload.unit == Unit.MATRIX)),
+            self.has_room[Unit.MATRIX.value].eq(products.has_room),
+        ]
+
+        outside = [self.control_results, self.global_results, self.bank_results, products.results]
         self._take_turns(m, [special.results, divide.results, *outside])
         return m
 

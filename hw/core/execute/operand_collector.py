@@ -1,26 +1,40 @@
 """The operand collector reads an issued instruction's registers, one beat at a time.
 
 With fewer lanes than a warp has threads, an instruction takes several beats; those without an
-active thread are skipped. One with more than three sources takes two reads in each beat.
+active thread are skipped. One with more than three sources takes two reads in each beat. A
+matrix product takes four, and passes each on as it comes: one register of each of its fragments.
 """
 
-from amaranth.hdl import Assert, Module, Mux, Signal
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import WARP_SIZE
+from warploom.arch.isa import MATRIX_LOADS
+from warploom.arch.operations import Unit
 from warploom.hw.interfaces.pipeline import (
+    FRAGMENT_READS,
+    MATRIX_ROWS,
+    MAX_RESULTS,
     MAX_SOURCES,
     READ_PORTS,
     Beat,
     Buffered,
     Read,
     operands,
+    register_after,
     vector,
 )
 from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.passes import Passes
 from warploom.hw.parts.ports import flow
+
+
+def _threads_with_operands(instruction: data.View) -> Value:
+    """All that run it, but for an ``ldmatrix`` only those that name a row."""
+    names_rows = instruction.op.matches(*(op.value for op in MATRIX_LOADS))
+    namers = Cat((instruction.results > n).replicate(MATRIX_ROWS) for n in range(MAX_RESULTS))
+    return Mux((instruction.unit == Unit.MEMORY) & names_rows, namers, instruction.threads)
 
 
 class OperandCollector(wiring.Component):
@@ -57,9 +71,14 @@ class OperandCollector(wiring.Component):
         # The last three sources are read first and held, so the first three never need a mux.
         upper_arrives = Signal()
         reads_upper = current.two_reads & ~upper_arrives
+        within = Signal(range(FRAGMENT_READS))  # Which register of each fragment is read.
+        is_product = current.instruction.unit == Unit.MATRIX
+        with m.If(reading & is_product):
+            m.d.sync += within.eq(within + 1)
+        delivers = reading & ~reads_upper
         m.d.comb += [
-            passes.mask.eq(current.instruction.threads),
-            passes.step.eq(reading & ~reads_upper),
+            passes.mask.eq(_threads_with_operands(current.instruction)),
+            passes.step.eq(delivers & (~is_product | (within == FRAGMENT_READS - 1))),
             read.warp.eq(current.instruction.warp),
             read.beat.eq(passes.index),
             self.issued.ready.eq(~reading | passes.step & passes.last),
@@ -70,14 +89,15 @@ class OperandCollector(wiring.Component):
 
         instruction, mask, index = Signal.like(beat.instruction), Signal(self.lanes), Signal(Beat)
         last = Signal()
-        m.d.sync += [upper_arrives.eq(reading & reads_upper), self.beats.valid.eq(passes.step)]
+        m.d.sync += [upper_arrives.eq(reading & reads_upper), self.beats.valid.eq(delivers)]
         m.d.sync += [instruction.eq(current.instruction), mask.eq(passes.part)]
-        m.d.sync += [index.eq(passes.index), last.eq(passes.last)]
+        m.d.sync += [index.eq(passes.index), last.eq(passes.step & passes.last)]
         m.d.comb += [beat.instruction.eq(instruction), beat.mask.eq(mask)]
         m.d.comb += [beat.beat.eq(index), beat.last.eq(last)]
 
         for n, value in enumerate(self.values):
-            lower, upper = current.sources[n], current.sources[READ_PORTS + n]
+            lower = register_after(current.sources[n], within, current.instruction.long)
+            upper = current.sources[READ_PORTS + n]
             held = Signal(vector(self.lanes), name=f"held{n}")
             m.d.comb += read.registers[n].eq(Mux(reads_upper, upper, lower))
             m.d.comb += [beat.values[n].eq(value), beat.values[READ_PORTS + n].eq(held)]

@@ -5,6 +5,7 @@ long form needs no cases of its own: its low half is looked up as a short word, 
 widens the register numbers and the constant.
 """
 
+from collections.abc import Collection
 from itertools import groupby
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -29,16 +30,20 @@ from warploom.hw.parts.wires import wire
 
 FIELDS = [None, *FIELD_SHIFT]
 
+#: The most source registers of any instruction: the three fragments of a matrix product.
+MAX_NAMED = max(len(entry.sources) for entry in isa.INSTRUCTIONS)
+_FLAGS = ["pc_relative", "has_rounding", "half", "polls", "whole_warp"]
+
 #: Where the word names a register. Field 0 is none at all.
 Operand = data.StructLayout({"field": range(len(FIELDS)), "offset": 3, "is_float": 1})
 
 #: What the table says about an instruction.
 Row = data.StructLayout(
     {
-        "sources": data.ArrayLayout(Operand, MAX_SOURCES),
+        "sources": data.ArrayLayout(Operand, MAX_NAMED),
         "result": Operand,
         "immediate": range(len(Immediate)),
-        **{name: 1 for name in ["legal", "pc_relative", "has_rounding", "half", "polls"]},
+        **dict.fromkeys(["legal", "two_reads", *_FLAGS], 1),
         **{"unit": Unit, "op": OP_BITS, "results": 3, "size": 3, "atomic": AtomicOp},
     }
 )
@@ -51,12 +56,13 @@ def _row(entry: isa.Instruction) -> data.Const:
 
     if entry.op.value >> OP_BITS:
         raise MissingHardware(f"{entry.op} needs more than the {OP_BITS} bits of an operation")
-    flags = {
-        name: getattr(entry, name) for name in ["pc_relative", "has_rounding", "half", "polls"]
-    }
+    flags, sources = {name: getattr(entry, name) for name in _FLAGS}, entry.sources
+    if entry.unit is Unit.MATRIX:  # The operand collector counts on from each fragment's first.
+        sources = sorted(sources, key=lambda register: register.offset)
     return Row.const(
         {
-            "sources": [operand(register) for register in entry.sources],
+            "sources": [operand(register) for register in sources],
+            "two_reads": len(sources) > READ_PORTS and entry.unit is not Unit.MATRIX,
             "result": operand(entry.results[0]) if entry.results else {},
             "immediate": list(Immediate).index(entry.immediate),
             "legal": 1,
@@ -97,11 +103,13 @@ class Decoder(wiring.Component):
     """Decodes ``word``, combinationally. Leaves the warp and its threads for the caller to fill in.
 
     With ``replace`` high, or for an illegal word, it gives a control instruction without operands.
+    The instructions that the GPU is ``lacking`` are illegal.
     """
 
     word: Signal  # The 8 bytes from the PC on. The short form is the first 4.
     pc: Signal  # Their address.
     registers: Signal  # How many the warp has been allotted.
+    whole_warp: Signal  # All 32 threads are in the group that runs it.
     replace: Signal  # Ignore the word, and give `replacement`.
     replacement: Signal  # A control operation that fetch has made.
     decoded: data.View  # The instruction, with its source registers.
@@ -109,9 +117,10 @@ class Decoder(wiring.Component):
     polls: Signal  # It reads memory in a way that a spin loop would.
     closes_loop: Signal  # The word jumps backwards and is no call, whatever `replace` is.
 
-    def __init__(self) -> None:
+    def __init__(self, lacking: Collection[str] = ()) -> None:
+        self.table = [entry for entry in isa.INSTRUCTIONS if entry.name not in lacking]
         inputs = {"word": In(64), "pc": In(32), "registers": In(range(REGISTERS + 1))}
-        inputs |= {"replace": In(1), "replacement": In(ControlOp)}
+        inputs |= {"whole_warp": In(1), "replace": In(1), "replacement": In(ControlOp)}
         outputs = {"decoded": Out(Buffered), "needs": Out(Needs)}
         super().__init__(inputs | outputs | {"polls": Out(1), "closes_loop": Out(1)})
 
@@ -120,21 +129,25 @@ class Decoder(wiring.Component):
         long = wire(m, "long", self.word[:2] == 0b10)
         word = wire(m, "short", Cat(self.word[0] | long, self.word[1:32]))
         found = self._look_up(m, word)
-        sources = [self._register(m, found.sources[n], long) for n in range(MAX_SOURCES)]
+        most = max(len(entry.sources) for entry in self.table)
+        sources = [self._register(m, found.sources[n], long) for n in range(most)]
         results = [self._register(m, found.result, long, n) for n in range(MAX_RESULTS)]
 
         named = [*sources, *(Mux(found.results > n, each, 0) for n, each in enumerate(results))]
         flaws = [
             ~found.legal,
             long & self.pc[2],
+            found.whole_warp & ~self.whole_warp,
             found.has_rounding & word[12:15].matches(5, 6),
             (found.unit == Unit.INDEX) & ~word[20:].matches(*Csr),
             *(register >= self.registers for register in named),
         ]
         is_legal, row = wire(m, "is_legal", ~Cat(flaws).any()), Signal(Row)
+        read = Signal(REGISTERS)  # A mask of the sources.
         with m.If(is_legal & ~self.replace):
             m.d.comb += [row.eq(found), out.register.eq(results[0])]
-            m.d.comb += [self.decoded.sources[n].eq(source) for n, source in enumerate(sources)]
+            m.d.comb += [self.decoded.sources[n].eq(sources[n]) for n in range(MAX_SOURCES)]
+            m.d.comb += read.eq(tree(Value.__or__, (one_hot(n, REGISTERS) for n in sources)))
         with m.Else():
             m.d.comb += row.unit.eq(Unit.CONTROL)
             m.d.comb += row.op.eq(Mux(self.replace, self.replacement, ControlOp.ILLEGAL))
@@ -151,17 +164,17 @@ class Decoder(wiring.Component):
             out.has_immediate.eq(row.immediate != 0),
             out.rounding.eq(Mux(static_rounding, word[12:15], 0)),
             self.decoded.word.eq(Mux(long, self.word, self.word[:32])),
-            self.decoded.two_reads.eq(row.sources[READ_PORTS].field != 0),
+            self.decoded.two_reads.eq(row.two_reads),
             self.decoded.synthetic.eq(~row.legal),
             self.polls.eq(row.polls),
             self.closes_loop.eq(is_legal & jumps & (constant.as_signed() <= 0)),
         ]
-        self._find_needs(m)
+        self._find_needs(m, read)
         return m
 
     def _look_up(self, m: Module, word: Value) -> data.View:
         found = Signal(Row)
-        by_opcode = sorted(isa.INSTRUCTIONS, key=lambda entry: entry.match & 0x7F)
+        by_opcode = sorted(self.table, key=lambda entry: entry.match & 0x7F)
         with m.Switch(word[:7]):
             for opcode, entries in groupby(by_opcode, lambda entry: entry.match & 0x7F):
                 with m.Case(opcode), m.Switch(word):
@@ -186,12 +199,11 @@ class Decoder(wiring.Component):
         )
         return wire(m, "constant", (immediate + Mux(row.pc_relative, self.pc, upper))[:32])
 
-    def _find_needs(self, m: Module) -> None:
+    def _find_needs(self, m: Module, read: Value) -> None:
         """A thread may only leave, and a wait only count commands, once all before it has begun."""
-        instruction, sources = self.decoded.instruction, self.decoded.sources
+        instruction = self.decoded.instruction
         exits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.EXIT)
         waits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.WAIT)
-        read = tree(Value.__or__, (one_hot(sources[n], REGISTERS) for n in range(MAX_SOURCES)))
         m.d.comb += [
             self.needs.registers.eq(Mux(exits, 2**REGISTERS - 1, read | results_of(instruction))),
             self.needs.unit.eq(instruction.unit),

@@ -7,6 +7,8 @@ sends it on with its next group of threads; meanwhile the other warps keep the c
               pick               |      decode
 """
 
+from collections.abc import Collection
+
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
@@ -51,7 +53,10 @@ class Fetch(wiring.Component):
     missed: Signal  # For observers: the cache begins a fill.
     active: Signal  # It needs its clock in this cycle.
 
-    def __init__(self, warps: int, cache_bytes: int, memory_start: int) -> None:
+    def __init__(
+        self, warps: int, cache_bytes: int, memory_start: int, lacking: Collection[str] = ()
+    ) -> None:
+        self.lacking = lacking
         self.warps, self.cache_bytes, self.memory_start = warps, cache_bytes, memory_start
         super().__init__(
             {
@@ -72,7 +77,7 @@ class Fetch(wiring.Component):
         m, warps = Module(), self.warps
         m.submodules.cache = cache = InstructionCache(self.cache_bytes)
         m.submodules.turn = turn = RoundRobin(warps)
-        m.submodules.decoder = decoder = Decoder()
+        m.submodules.decoder = decoder = Decoder(self.lacking)
         connect(m, cache.bus, flipped(self.bus))
         m.d.comb += [cache.invalidate.eq(self.invalidate), self.missed.eq(cache.starts_fill)]
 
@@ -167,6 +172,7 @@ class Fetch(wiring.Component):
         group, at, fetched = decode.group, decode.at, self.fetched.payload
         m.d.comb += [decoder.word.eq(Cat(cache.word, cache.next_word)), decoder.pc.eq(at.pc)]
         m.d.comb += [decoder.registers.eq(self._allotted(m, group.warp)), decoder.replace.eq(1)]
+        m.d.comb += decoder.whole_warp.eq(group.threads.all())
         with m.If(group.joinable & (at.pc == group.join_pc)):
             # Reconvergence: the group has caught up with threads that wait at this PC.
             m.d.comb += decoder.replacement.eq(ControlOp.REGROUP)

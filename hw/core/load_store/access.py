@@ -15,6 +15,7 @@ from warploom.hw.parts.wires import wire
 QUAD = 4  # The words of the widest access.
 
 LOADS = [MemoryOp.LOAD, MemoryOp.LOAD_SIGNED, MemoryOp.LOAD_BOXED, MemoryOp.LOAD_VOLATILE]
+ASYNCHRONOUS = [MemoryOp.COPY_ASYNC, MemoryOp.COMMIT]
 OTHER_ACCESSES = [MemoryOp.STORE, MemoryOp.ATOMIC, MemoryOp.FENCE]
 
 #: What a load needs to know when its data comes back.
@@ -60,7 +61,7 @@ def last_word(size: Value) -> Value:
 
 
 def returns_data(op: Value) -> Value:
-    """Whether an operation writes a register."""
+    """Whether memory answers an operation."""
     return ~op.matches(MemoryOp.STORE, MemoryOp.FENCE)
 
 

@@ -51,6 +51,8 @@ class AddressDecoder(wiring.Component):
     instruction: data.View  # Has the offset, the size and the operation.
     beat: Signal  # Which of the warp's threads are on the lanes.
     word: Signal  # Which word, of a wide access that is made a word at a time.
+    only_shared: Signal  # An address in any other memory is a fault.
+    only_global: Signal  # Likewise.
     context: data.View  # The warp's block, and where its memory lies.
     core: Signal  # The number of this core, which places its stacks.
     memory_end: Signal  # The first address beyond global memory.
@@ -65,7 +67,8 @@ class AddressDecoder(wiring.Component):
     def __init__(self, lanes: int, sizes: MemoryMap) -> None:
         self.lanes, self.sizes = lanes, sizes
         inputs = {"bases": vector(lanes), "mask": lanes, "instruction": Instruction, "beat": Beat}
-        inputs |= {"word": 2, "context": Context, "core": 8, "memory_end": 32}
+        inputs |= {"word": 2, "only_shared": 1, "only_global": 1}
+        inputs |= {"context": Context, "core": 8, "memory_end": 32}
         outputs = {"addresses": vector(lanes), "shared": lanes, "accumulators": lanes}
         outputs |= {"stack": lanes, "fault": Fault, "fault_lane": range(lanes), "fault_address": 32}
         ports = {name: In(shape) for name, shape in inputs.items()}
@@ -117,8 +120,10 @@ class AddressDecoder(wiring.Component):
         narrow_store = (instruction.op == MemoryOp.STORE) & (instruction.size < 2)
         misaligned = where([(virtual[n][:4] & low_bits).any() for n in lanes])
         misaligned |= Mux(narrow_store, self.accumulators, 0)
+        local = self.shared | self.accumulators | self.stack
+        astray = Mux(self.only_shared, ~self.shared, Mux(self.only_global, local, 0))
         faulty = Signal(self.lanes)
-        m.d.comb += faulty.eq(misaligned | ~Cat(inside) & self.mask)
+        m.d.comb += faulty.eq(misaligned | (astray | ~Cat(inside)) & self.mask)
 
         m.d.comb += [
             self.fault_lane.eq(first_set(faulty)),

@@ -12,9 +12,11 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import banks_for
+from warploom.arch.isa import MATRIX_LOADS
 from warploom.arch.operations import AtomicOp, MemoryOp
 from warploom.hw.core.load_store.access import access, atomic_operands, describe_row, lanes_by_word
 from warploom.hw.core.load_store.gather import Gather, fill_ticket, returned, ticket
+from warploom.hw.core.load_store.matrix_gather import MatrixGather
 from warploom.hw.core.load_store.scatter import scatter
 from warploom.hw.interfaces.commands import WORD_ADDRESS_BITS, LanePort, lane_port
 from warploom.hw.interfaces.observation import RowAccess
@@ -23,6 +25,7 @@ from warploom.hw.memory.atomics import AtomicAlu
 from warploom.hw.parts.bits import encode, first_set, lowest_bit
 from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import moves
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.wires import wire
 
@@ -54,8 +57,8 @@ class BankScheduler(wiring.Component):
     idle: Signal  # No access or result is under way.
     active: Signal  # It needs its clock in this cycle.
 
-    def __init__(self, lanes: int) -> None:
-        self.lanes, self.bank_count = lanes, banks_for(lanes)
+    def __init__(self, lanes: int, loads_matrices: bool = True) -> None:
+        self.lanes, self.bank_count, self.loads_matrices = lanes, banks_for(lanes), loads_matrices
         super().__init__(
             {
                 "accesses": In(stream.Signature(access(lanes))),
@@ -133,11 +136,8 @@ class BankScheduler(wiring.Component):
         self, m: Module, held: data.View, served: Value, closes: Value, reads: Value
     ) -> Value:
         """Takes what the banks deliver to the registers. Returns whether there is room for more."""
-        gather = Gather(self.lanes, self.bank_count)
         m.submodules.rows = rows = Queue(returned(self.lanes, self.bank_count), ROWS_IN_FLIGHT)
-        m.submodules.gather = sleeps_when_idle(gather)
-        connect(m, rows.get, gather.rows)
-        connect(m, gather.results, flipped(self.results))
+        self._gather(m, rows.get)
 
         asking, asked = Signal(ticket(self.lanes)), Signal(ticket(self.lanes), reset_less=True)
         fill_ticket(m, asking, held, served, closes)
@@ -145,9 +145,38 @@ class BankScheduler(wiring.Component):
         with m.If(reads):
             m.d.sync += asked.eq(asking)
         m.d.comb += [rows.put.payload.row.eq(self.banks.data), rows.put.payload.ticket.eq(asked)]
-        m.d.comb += self.idle.eq(~self.sending & ~rows.put.valid & ~gather.active)
+        m.d.comb += self.idle.eq(
+            ~self.sending & ~rows.put.valid & ~rows.get.valid & ~self.results.valid
+        )
         m.d.sync += Assert(implies(rows.put.valid, rows.put.ready), "a row that was read is lost")
         return rows.level + rows.put.valid < ROWS_IN_FLIGHT
+
+    def _gather(self, m: Module, rows: stream.Interface) -> None:
+        """A row goes to the gather of its kind of load, once the other has no result left."""
+        m.submodules.gather = words = sleeps_when_idle(Gather(self.lanes, self.bank_count))
+        if not self.loads_matrices:
+            connect(m, rows, words.rows)
+            connect(m, words.results, flipped(self.results))
+            return
+        matrices = MatrixGather(self.lanes, self.bank_count)
+        m.submodules.matrix_gather = sleeps_when_idle(matrices)
+        is_matrix = rows.payload.ticket.to.op.matches(*MATRIX_LOADS)
+        for gather, other, is_meant in [
+            (words, matrices, ~is_matrix),
+            (matrices, words, is_matrix),
+        ]:
+            m.d.comb += [
+                gather.rows.valid.eq(rows.valid & is_meant & ~other.results.valid),
+                gather.rows.payload.eq(rows.payload),
+                gather.results.ready.eq(self.results.ready),
+            ]
+        m.d.comb += [
+            rows.ready.eq(moves(words.rows) | moves(matrices.rows)),
+            self.results.valid.eq(words.results.valid | matrices.results.valid),
+            self.results.payload.eq(
+                Mux(matrices.results.valid, matrices.results.payload, words.results.payload)
+            ),
+        ]
 
     def _modify(
         self,

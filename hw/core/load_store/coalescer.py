@@ -10,7 +10,7 @@ why GPU programmers care which thread touches which address.
 
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out, connect, flipped
+from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MemoryOp
 from warploom.hw.core.load_store.access import (
@@ -42,6 +42,7 @@ class Coalescer(wiring.Component):
     accesses: stream.Interface  # Beats of loads, stores and atomics, with an address for each lane.
     bus: BusPort  # Global memory.
     results: stream.Interface  # What loads and atomics write to a register.
+    copied: stream.Interface  # What asynchronous copies have read, in the same form.
     sending: Signal  # Requests are still to be made.
     seen: data.View  # For observers: whom this request serves.
     idle: Signal  # No request or result is under way.
@@ -54,6 +55,7 @@ class Coalescer(wiring.Component):
                 "accesses": In(stream.Signature(access(lanes))),
                 "bus": Out(Bus),
                 "results": Out(stream.Signature(result(lanes))),
+                "copied": Out(stream.Signature(result(lanes))),
                 "seen": Out(RowAccess),
                 **dict.fromkeys(["sending", "idle", "active"], Out(1)),
             }
@@ -107,7 +109,7 @@ class Coalescer(wiring.Component):
             request.atomic.eq(held.atomic),
         ]
         with m.Switch(held.to.op):
-            with m.Case(*LOADS):
+            with m.Case(*LOADS, MemoryOp.COPY_ASYNC):
                 m.d.comb += [served.eq(pending & same_line), request.op.eq(BusOp.READ)]
             with m.Case(MemoryOp.STORE):
                 m.d.comb += [served.eq(pending & same_line), request.op.eq(BusOp.WRITE)]
@@ -123,7 +125,11 @@ class Coalescer(wiring.Component):
     def _gather_lines(self, m: Module, tickets: stream.Interface) -> None:
         """Lines come back in the order of their requests, so the oldest ticket is the right one."""
         m.submodules.gather = gather = sleeps_when_idle(Gather(self.lanes, LINE_WORDS))
-        connect(m, gather.results, flipped(self.results))
+        is_copy = gather.op == MemoryOp.COPY_ASYNC
+        for port, is_meant in [(self.results, ~is_copy), (self.copied, is_copy)]:
+            m.d.comb += port.valid.eq(gather.results.valid & is_meant)
+            m.d.comb += port.payload.eq(gather.results.payload)
+        m.d.comb += gather.results.ready.eq(Mux(is_copy, self.copied.ready, self.results.ready))
         response = self.bus.response
         m.d.comb += [
             gather.rows.valid.eq(response.valid),
@@ -131,7 +137,7 @@ class Coalescer(wiring.Component):
             gather.rows.payload.ticket.eq(tickets.payload),
             response.ready.eq(gather.rows.ready),
             tickets.ready.eq(moves(response)),
-            self.idle.eq(~self.sending & ~tickets.valid & ~self.results.valid),
+            self.idle.eq(~self.sending & ~tickets.valid & ~gather.results.valid),
             self.active.eq(self.accesses.valid | self.sending | gather.active),
         ]
         m.d.sync += Assert(implies(response.valid, tickets.valid), "a line came unasked")

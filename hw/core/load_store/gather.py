@@ -42,11 +42,16 @@ class Gather(wiring.Component):
 
     rows: stream.Interface  # What a memory has read, each row with its ticket.
     results: stream.Interface  # The beats of the registers to write.
+    op: Signal  # The operation that they belong to.
     active: Signal  # It needs its clock in this cycle.
 
     def __init__(self, lanes: int, words: int) -> None:
         self.lanes, self.words = lanes, words
-        outputs = {"results": Out(stream.Signature(result(lanes))), "active": Out(1)}
+        outputs = {
+            "results": Out(stream.Signature(result(lanes))),
+            "op": Out(MemoryOp),
+            "active": Out(1),
+        }
         super().__init__({"rows": In(stream.Signature(returned(lanes, words)))} | outputs)
 
     def elaborate(self, platform: object) -> Module:
@@ -61,6 +66,7 @@ class Gather(wiring.Component):
             self.rows.ready.eq(~self.results.valid | finishes),
             out.values.eq(select(index, quad)),
             out.mask.eq(mask),
+            self.op.eq(to.op),
             out.register.eq(register_after(to.register, index, to.long)),
             *(out[name].eq(to[name]) for name in ["warp", "beat", "last"]),
             self.active.eq(self.rows.valid | self.results.valid),

@@ -1,6 +1,7 @@
 """The load/store unit sends each memory instruction down its path, in program order.
 
                                 .--> coalescer -------> global memory and stacks
+                                |        v  asynchronous copies
     beats -+-> address decoder -+--> bank scheduler --> shared and accumulator memory
            '-> command unit ------------------------> the tensor core's engines
 
@@ -12,9 +13,11 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import banks_for
+from warploom.arch.isa import MATRIX_LOADS
 from warploom.arch.operations import MemoryOp
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.access import (
+    ASYNCHRONOUS,
     LOADS,
     OTHER_ACCESSES,
     QUAD,
@@ -23,13 +26,16 @@ from warploom.hw.core.load_store.access import (
     returns_data,
 )
 from warploom.hw.core.load_store.address_decoder import AddressDecoder, MemoryMap
+from warploom.hw.core.load_store.async_copies import AsyncCopies
 from warploom.hw.core.load_store.bank_scheduler import BankScheduler
 from warploom.hw.core.load_store.coalescer import Coalescer
 from warploom.hw.core.load_store.command_unit import CommandUnit
+from warploom.hw.core.load_store.copy_starter import CopyStarter
 from warploom.hw.interfaces.commands import CopyCommand, LanePort, MmaCommand, lane_port
 from warploom.hw.interfaces.observation import RowAccess
 from warploom.hw.interfaces.pipeline import (
     MAX_SOURCES,
+    WARP_BITS,
     FaultReport,
     operands,
     register_after,
@@ -42,7 +48,7 @@ from warploom.hw.parts.bits import select
 from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.invariants import implies
-from warploom.hw.parts.ports import moves
+from warploom.hw.parts.ports import flow, moves
 from warploom.hw.parts.wires import wire
 
 COMMANDS = [MemoryOp.MMA, MemoryOp.COPY_IN, MemoryOp.COPY_OUT]
@@ -66,6 +72,9 @@ class LoadStore(wiring.Component):
     copy_out: stream.Interface  # Copies to global memory, likewise.
     global_results: stream.Interface  # What loads and atomics bring from global memory.
     bank_results: stream.Interface  # What they bring from the banks.
+    group_opened: stream.Interface  # This warp commits a group of asynchronous copies.
+    group_closed: stream.Interface  # Its oldest group has landed.
+    copying: Signal  # The warps with such a copy on its way.
     fault: data.View  # An address that is misaligned or out of bounds, in this cycle.
     ordered: Signal  # Every request of the beats taken so far has reached the ordering point.
     idle: Signal  # Nothing is under way on either path.
@@ -98,6 +107,9 @@ class LoadStore(wiring.Component):
                 "copy_out": Out(stream.Signature(CopyCommand)),
                 "global_results": Out(stream.Signature(result(lanes))),
                 "bank_results": Out(stream.Signature(result(lanes))),
+                "group_opened": Out(flow(WARP_BITS)),
+                "group_closed": Out(flow(WARP_BITS)),
+                "copying": Out(sizes.warps),
                 "fault": Out(FaultReport),
                 "ordered": Out(1),
                 "idle": Out(1),
@@ -110,11 +122,14 @@ class LoadStore(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, lanes = Module(), self.lanes
-        require_all(MemoryOp, [*LOADS, *OTHER_ACCESSES, *COMMANDS], self)
+        require_all(
+            MemoryOp, [*LOADS, *MATRIX_LOADS, *OTHER_ACCESSES, *ASYNCHRONOUS, *COMMANDS], self
+        )
         commands = CommandUnit(lanes, self.sizes, self.bf16, self.sizing.bounds_check_cycles)
         m.submodules.address_decoder = decoder = AddressDecoder(lanes, self.sizes)
         m.submodules.coalescer = coalescer = sleeps_when_idle(Coalescer(lanes, self.in_flight))
-        m.submodules.bank_scheduler = banks = sleeps_when_idle(BankScheduler(lanes))
+        banks = BankScheduler(lanes, self.sizing.matrix_instructions)
+        m.submodules.bank_scheduler = sleeps_when_idle(banks)
         m.submodules.commands = sleeps_when_idle(commands, commands.beats.valid)
         connect(m, coalescer.bus, flipped(self.bus))
         connect(m, coalescer.results, flipped(self.global_results))
@@ -134,12 +149,13 @@ class LoadStore(wiring.Component):
             decoder.instruction.eq(instruction),
             decoder.beat.eq(beat.beat),
             decoder.core.eq(self.core),
+            decoder.only_shared.eq(instruction.op.matches(*MATRIX_LOADS)),
             commands.context.eq(self.lookup.context),
             commands.memory_end.eq(self.memory_end),
             commands.beats.payload.eq(beat),
             self.ordered.eq(~coalescer.sending & self.bus_drained),
-            self.idle.eq(coalescer.idle & banks.idle),
-            self.active.eq(self.beats.valid | coalescer.active | banks.active),
+            self.idle.eq(coalescer.idle & banks.idle & ~self.copying.any()),
+            self.active.eq(self.beats.valid | coalescer.active | banks.active | ~self.idle),
             self.global_row.eq(coalescer.seen),
             self.bank_row.eq(banks.seen),
             self.conflict.eq(banks.conflict),
@@ -162,12 +178,14 @@ class LoadStore(wiring.Component):
             banks.accesses.payload.mask.eq(beat.mask & bank_lanes),
         ]
 
+        faults = ~is_fence & (decoder.fault != Fault.NONE)
+        banks_free = Signal(init=1)  # No asynchronous copy wants them in this cycle.
         with m.If(self.beats.valid & instruction.op.matches(*COMMANDS)):
             # The engines reach memory by ways of their own, so earlier stores must have landed.
             landed = ~banks.sending & (self.ordered | (instruction.op == MemoryOp.MMA))
             m.d.comb += [commands.beats.valid.eq(landed), self.fault.eq(commands.fault)]
             m.d.comb += self.beats.ready.eq(commands.beats.ready)
-        with m.Elif(self.beats.valid & ~is_fence & (decoder.fault != Fault.NONE)):
+        with m.Elif(self.beats.valid & faults):
             m.d.comb += [
                 self.fault.kind.eq(decoder.fault),
                 self.fault.address.eq(decoder.fault_address),
@@ -176,11 +194,48 @@ class LoadStore(wiring.Component):
                 self.fault.warp.eq(instruction.warp),
                 self.beats.ready.eq(1),
             ]
-        with m.Elif(self.beats.valid):
+        with m.Elif(self.beats.valid & ~instruction.op.matches(*ASYNCHRONOUS) & banks_free):
             beat_sent = self._route(m, coalescer, banks, bank_lanes, by_words, decoder.word)
             m.d.comb += self.beats.ready.eq(beat_sent)
             m.d.sync += Assert(beat.mask.any(), "a memory instruction's beat has no thread")
+        if self.sizing.matrix_instructions:
+            m.d.comb += banks_free.eq(~self._copy_asynchronously(m, decoder, coalescer, banks))
         return m
+
+    def _copy_asynchronously(
+        self, m: Module, decoder: AddressDecoder, coalescer: Coalescer, banks: BankScheduler
+    ) -> Value:
+        """Lends the decoder and both paths to ``cp.async``. Returns whether it uses the banks."""
+        starter, copies = CopyStarter(self.lanes), AsyncCopies(self.sizes.warps, self.lanes)
+        is_asynchronous = self.beats.payload.instruction.op.matches(*ASYNCHRONOUS)
+        m.submodules.copy_starter = sleeps_when_idle(starter, self.beats.valid & is_asynchronous)
+        m.submodules.async_copies = sleeps_when_idle(copies)
+        connect(m, starter.landings, copies.landings)
+        connect(m, coalescer.copied, copies.arrivals)
+        connect(m, starter.opened, flipped(self.group_opened))
+        connect(m, copies.closed, flipped(self.group_closed))
+        m.d.comb += [
+            self.copying.eq(copies.copying),
+            starter.beats.payload.eq(self.beats.payload),
+            starter.addresses.eq(decoder.addresses),
+            starter.may_read.eq(coalescer.accesses.ready),
+            copies.stores.ready.eq(banks.accesses.ready),
+        ]
+        with m.If(is_asynchronous):
+            m.d.comb += [
+                decoder.bases.eq(starter.bases),
+                decoder.mask.eq(starter.mask),
+                decoder.only_shared.eq(~starter.at_source),
+                decoder.only_global.eq(starter.at_source),
+                coalescer.accesses.payload.mask.eq(starter.mask),
+            ]
+            with m.If(self.beats.valid & (decoder.fault == Fault.NONE)):
+                m.d.comb += [starter.beats.valid.eq(1), self.beats.ready.eq(starter.beats.ready)]
+                m.d.comb += coalescer.accesses.valid.eq(starter.reads)
+        with m.If(copies.stores.valid):
+            m.d.comb += banks.accesses.valid.eq(1)
+            m.d.comb += banks.accesses.payload.eq(copies.stores.payload)
+        return copies.stores.valid
 
     def _route(
         self,

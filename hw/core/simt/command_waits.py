@@ -1,21 +1,22 @@
 """Counts each warp's open tensor and copy commands, and holds the warps that wait for them.
 
 An engine finishes its commands in order, so "at most n of mine are open" is enough to wait for one
-tile while the next is still on its way.
+tile while the next is still on its way. The groups of asynchronous copies are counted alike.
 """
 
 from amaranth.hdl import Assert, Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.arch.operations import Engine
+from warploom.arch.operations import COPY_GROUPS, Engine
 from warploom.hw.interfaces.pipeline import WARP_BITS
 from warploom.hw.parts.bits import one_hot, select, tree
 from warploom.hw.parts.invariants import subset
 from warploom.hw.parts.ports import flow
 
 OPEN_BITS = 6
-Condition = data.StructLayout({"most": 4, "engine": Engine})
+AWAITED = [*(engine.name.lower() for engine in Engine), "copy_groups"]
+Condition = data.StructLayout({"most": 4, "engine": range(COPY_GROUPS + 1)})
 Wait = data.StructLayout({"condition": Condition, "warp": WARP_BITS})
 
 
@@ -25,8 +26,8 @@ class Waits(wiring.Component):
     Latency: every input shows in the next cycle.
     """
 
-    opened: list[stream.Interface]  # For each Engine: it has taken a command of this warp.
-    closed: list[stream.Interface]  # For each Engine: it has finished one.
+    opened: list[stream.Interface]  # For each of AWAITED: it has taken a command of this warp.
+    closed: list[stream.Interface]  # For each of AWAITED: it has finished one.
     wait: stream.Interface  # A warp begins to wait until few enough of its commands are open.
     held: Signal  # The warps that wait.
     has_commands: Signal  # The warps with any command open.
@@ -36,8 +37,8 @@ class Waits(wiring.Component):
         self.warps = warps
         super().__init__(
             {
-                "opened": In(flow(WARP_BITS)).array(len(Engine)),
-                "closed": In(flow(WARP_BITS)).array(len(Engine)),
+                "opened": In(flow(WARP_BITS)).array(len(AWAITED)),
+                "closed": In(flow(WARP_BITS)).array(len(AWAITED)),
                 "wait": In(flow(Wait)),
                 "held": Out(warps),
                 "has_commands": Out(warps),
@@ -52,13 +53,13 @@ class Waits(wiring.Component):
         unmet: list[Value] = []
         has_commands: list[Value] = []
         for warp in range(self.warps):
-            counts = [Signal(OPEN_BITS, name=f"open{warp}_{e.name.lower()}") for e in Engine]
+            counts = [Signal(OPEN_BITS, name=f"open{warp}_{name}") for name in AWAITED]
             for count, up, down in zip(counts, opened, closed, strict=True):
                 m.d.sync += count.eq(count + up[warp] - down[warp])
             condition = Signal(Condition, name=f"condition{warp}")
             with m.If(self.wait.valid & (self.wait.payload.warp == warp)):
                 m.d.sync += condition.eq(self.wait.payload.condition)
-            unmet.append(select(condition.engine, [*counts, 0]) > condition.most)
+            unmet.append(select(condition.engine, counts) > condition.most)
             has_commands.append(Cat(counts).any())
 
         waiting = Signal(self.warps)

@@ -9,9 +9,8 @@ from amaranth.hdl import Assert, Cat, Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
-from warploom.arch.operations import Engine
 from warploom.hw.core.simt.barriers import Barriers
-from warploom.hw.core.simt.command_waits import Waits
+from warploom.hw.core.simt.command_waits import AWAITED, Waits
 from warploom.hw.core.simt.control_unit import ControlUnit
 from warploom.hw.core.simt.warp_slots import WarpSlots
 from warploom.hw.interfaces.blocks import MAX_QUEUES, Block
@@ -45,8 +44,9 @@ class Simt(wiring.Component):
     beats: stream.Interface  # Control instructions, with their operands.
     results: stream.Interface  # What shuffles, votes and calls write to a register.
     group: stream.Interface  # The threads of a warp that run next, and their PC.
-    opened: list[stream.Interface]  # For each Engine: it has taken a command of this warp.
-    closed: list[stream.Interface]  # For each Engine: it has finished one.
+    opened: list[stream.Interface]  # For each of AWAITED: it has taken a command of this warp.
+    closed: list[stream.Interface]  # For each of AWAITED: it has finished one.
+    copying: Signal  # The warps with an asynchronous copy on its way.
     states: data.View  # Which warps are resident, live and held.
     fault: data.View  # A trap, an illegal instruction or a deadlock, in this cycle.
     index_lookup: LookupPort  # For the index unit.
@@ -68,8 +68,9 @@ class Simt(wiring.Component):
                 "beats": In(stream.Signature(operands(lanes, READ_PORTS))),
                 "results": Out(stream.Signature(result(lanes))),
                 "group": Out(flow(Group)),
-                "opened": In(flow(WARP_BITS)).array(len(Engine)),
-                "closed": In(flow(WARP_BITS)).array(len(Engine)),
+                "opened": In(flow(WARP_BITS)).array(len(AWAITED)),
+                "closed": In(flow(WARP_BITS)).array(len(AWAITED)),
+                "copying": In(warps),
                 "states": Out(warp_states(warps)),
                 "fault": Out(FaultReport),
                 "index_lookup": In(Lookup),
@@ -98,16 +99,16 @@ class Simt(wiring.Component):
         connect(m, control.arrived, barriers.arrived)
         connect(m, control.wait, waits.wait)
         connect(m, flipped(self.probe), control.probe)
-        for engine in Engine:
-            connect(m, flipped(self.opened[engine.value]), waits.opened[engine.value])
-            connect(m, flipped(self.closed[engine.value]), waits.closed[engine.value])
+        for n in range(len(AWAITED)):
+            connect(m, flipped(self.opened[n]), waits.opened[n])
+            connect(m, flipped(self.closed[n]), waits.closed[n])
         for lookup, port in zip(lookups, slots.lookups, strict=True):
             connect(m, flipped(lookup), port)
 
         m.d.comb += [
             slots.block.eq(self.block),
             slots.place.eq(self.place),
-            slots.has_commands.eq(waits.has_commands),
+            slots.has_commands.eq(waits.has_commands | self.copying),
             Cat(barriers.members).eq(Cat(slots.members)),
             barriers.live.eq(slots.live),
             states.resident.eq(slots.resident),

@@ -3,7 +3,9 @@
 import random
 
 import cocotb
+import numpy as np
 
+from warploom.arch.operations import MemoryOp, Unit
 from warploom.hw.core.execute.operand_collector import OperandCollector
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.simulation import simulate
@@ -43,6 +45,21 @@ async def beats_carry_their_operands(dut, stall):
             assert got.values[:count] == [contents(n, beat) for n in item["sources"][:count]]
             assert got.pick("mask", "beat", "last") == (masks[beat], beat, beat == beats[-1])
             assert got.instruction == item["instruction"]
+
+
+@cocotb.test(timeout_time=10, timeout_unit="us")
+async def matrix_instructions_read_in_their_own_ways(dut):
+    tb = await Bench.start(dut, BLOCK)
+    cocotb.start_soon(register_file(tb))
+    product = {"threads": 2**32 - 1, "unit": Unit.MATRIX, "long": 1}
+    load = product | {"unit": Unit.MEMORY, "op": MemoryOp.LOAD_MATRIX.value, "results": 2}
+    tb.issued.feed({"sources": [30, 70, 200], "instruction": each} for each in (product, load))
+    for beat, n in np.ndindex(4, 4):
+        got = await tb.beats.receive()
+        assert got.values[:3] == [contents(first + n, beat) for first in (30, 70, 200)]
+        assert got.last == (beat == n == 3)
+    beats = await tb.beats.receive_many(2)
+    assert [got.pick("beat", "last") for got in beats] == [(0, 0), (1, 1)], "16 threads name rows"
 
 
 def test_operand_collector():

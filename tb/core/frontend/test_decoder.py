@@ -34,10 +34,11 @@ async def every_field_matches(dut):
         allotted = random.choice([isa.REGISTERS] * 3 + [40, 64, 128])
         beyond = 0 if isa.is_long(word) else random.getrandbits(32) << 32  # The next instruction.
         tb.drive(word=word | beyond, pc=PC, registers=allotted)
+        tb.whole_warp = whole_warp = random.random() < 0.8
         await tb.settle()
         got, row = tb.decoded, isa.decode(word)
         instruction = got.instruction
-        if row is None or isa.registers_needed(row, word) > allotted:
+        if row is None or isa.registers_needed(row, word) > allotted or row.whole_warp > whole_warp:
             assert instruction.pick("unit", "op") == (Unit.CONTROL, ControlOp.ILLEGAL.value)
             assert (got.synthetic, instruction.register) == (1, 0)
             continue
@@ -54,8 +55,14 @@ async def every_field_matches(dut):
         }
         assert {name: instruction[name] for name in expected} == expected, row.name
         assert row.size in (0, 1 << instruction.size)
-        assert got.sources == sources + [0] * (6 - len(sources))
-        assert (got.two_reads, tb.polls) == (len(sources) > 3, row.polls)
+        if row.unit is Unit.MATRIX:
+            assert got.sources[:3] == [r.number(word) for r in row.sources if r.offset == 0]
+        else:
+            assert got.sources == sources + [0] * (6 - len(sources))
+        assert (got.two_reads, tb.polls) == (
+            len(sources) > 3 and row.unit is not Unit.MATRIX,
+            row.polls,
+        )
         assert (got.word, tb.closes_loop) == (word, isa.closes_loop(row, word))
         used = range(isa.REGISTERS) if row.name == "exit" else {*sources, *results}
         assert tb.needs.registers | 1 == mask_of(used) | 1

@@ -15,7 +15,7 @@ async def only_the_named_engine_and_warp_count(dut):
     tb = await Bench.start(dut, BLOCK)
     for engine in range(3):
         await tb.opened[engine].send(2, 2, 2, 1)
-    await tb.wait.send({"warp": 2, "condition": {"engine": Engine.LOAD, "most": 1}})
+    await tb.wait.send({"warp": 2, "condition": {"engine": Engine.LOAD.value, "most": 1}})
     for engine, warp, held in [(0, 2, 4), (0, 2, 4), (1, 1, 4), (1, 2, 4), (1, 2, 0)]:
         await tb.closed[engine].send(warp)
         await tb.tick()

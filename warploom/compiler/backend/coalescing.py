@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 
 from warploom.arch.isa import BY_NAME
 from warploom.compiler.backend.calling import fixed_registers
-from warploom.compiler.backend.ir import Block, Function, Instruction, Operand, Value
+from warploom.compiler.backend.ir import PRODUCT_OPS, Block, Function, Instruction, Operand, Value
 from warploom.compiler.backend.live_ranges import Range, intersection, live_ranges, union
 
 #: These add something to their last operands.
-_ACCUMULATING = {"fmadd.s", "fmadd.h", "mad", "dp4a", "dp4au"}
+_ACCUMULATING = {"fmadd.s", "fmadd.h", "mad", "dp4a", "dp4au", *PRODUCT_OPS}
 
 
 @dataclass(eq=False, slots=True)
@@ -61,6 +61,8 @@ class _Coalescer:
             value: (Bundle([Web([value], live)]), 0) for value, live in self.ranges.items()
         }
         self.set_at: dict[Operand, list[int]] = defaultdict(list)
+        #: The values that each is copied to or from, with the copy's point and its block's end.
+        self.copied: dict[Operand, list[tuple[Value, int, int]]] = defaultdict(list)
 
     def run(self, frequencies: dict[Block, float]) -> list[Bundle]:
         copies, steps, point = [], [], 1
@@ -70,7 +72,10 @@ class _Coalescer:
                 for result in each.results:
                     self.set_at[result].append(point)
                 if each.op == "copy" and each.values():
-                    copies.append((-frequencies[block], point, end, *each.results, *each.values()))
+                    a, b = each.results + each.values()
+                    copies.append((-frequencies[block], point, a, b))
+                    self.copied[a].append((b, point, end))
+                    self.copied[b].append((a, point, end))
                 if each.op in _ACCUMULATING and each.operands[-len(each.results)] in self.homes:
                     steps.append((each.results[0], each.operands[-len(each.results)]))
                 for value, register in fixed_registers(self.function, each).items():
@@ -79,21 +84,21 @@ class _Coalescer:
                     bundle = Bundle([self.homes[value][0].webs[0] for value in group])
                     self.homes.update({value: (bundle, n) for n, value in enumerate(group)})
                 point += 2
-        left = [(a, b) for _, at, end, a, b in sorted(copies) if not self.join(a, b, (at, end))]
+        left = [(a, b) for _, _, a, b in sorted(copies) if not self.join(a, b)]
         for total, addend in steps:
-            bundle, place = self.homes[addend]
-            if len(bundle.webs[place].values) > 1:
+            if len(self.web_of(addend).values) > 1:
                 self.join(total, addend)
         for a, b in left:
             self.homes[a][0].hints.append(b)
             self.homes[b][0].hints.append(a)
         return list(dict.fromkeys(bundle for bundle, _ in self.homes.values()))
 
-    def join(self, a: Value, b: Value, copy: tuple[int, int] | None = None) -> bool:
-        """Put two values into one web, if their bundles can be laid one inside the other.
+    def web_of(self, value: Operand) -> Web:
+        bundle, place = self.homes[value]
+        return bundle.webs[place]
 
-        ``copy`` has the point at which one is copied to the other, and the end of that block.
-        """
+    def join(self, a: Operand, b: Operand) -> bool:
+        """Put two values into one web, if their bundles can be laid one inside the other."""
         homes = sorted([self.homes[a], self.homes[b]], key=lambda home: len(home[0].webs))
         (inner, inner_place), (outer, outer_place) = homes
         shift = outer_place - inner_place
@@ -101,17 +106,28 @@ class _Coalescer:
             return shift == 0
         if inner.fixed or outer.fixed or not 0 <= shift <= len(outer.webs) - len(inner.webs):
             return False
-        for n, web in enumerate(inner.webs):
-            overlap = intersection(web.live, outer.webs[shift + n].live)
-            # Both may be live at once wherever they are sure to be equal.
-            if overlap and (n != inner_place or not copy or overlap != self.equal(a, b, *copy)):
-                return False
+        if not all(map(self.can_share, inner.webs, outer.webs[shift:])):
+            return False
         for n, web in enumerate(inner.webs):
             host = outer.webs[shift + n]
             host.values += web.values
             host.live = union(host.live + web.live)
             self.homes.update(dict.fromkeys(web.values, (outer, shift + n)))
         return True
+
+    def can_share(self, one: Web, other: Web) -> bool:
+        """Two webs may be live at once wherever a copy makes sure that they are equal."""
+        if not (overlap := intersection(one.live, other.live)):
+            return True
+        small, large = sorted([one, other], key=lambda web: len(web.values))
+        equal = [
+            span
+            for a in small.values
+            for b, copied_at, block_end in self.copied[a]
+            if self.web_of(b) is large
+            for span in self.equal(a, b, copied_at, block_end)
+        ]
+        return union(intersection(overlap, union(equal))) == union(overlap)
 
     def equal(self, a: Value, b: Value, copied_at: int, block_end: int) -> Range:
         """Where both sides of a copy are live, and neither can have changed since."""

@@ -3,7 +3,15 @@
 Register 0 holds zero, and the long form has room for any 32 bits, so ``addi`` makes any constant.
 """
 
-from warploom.compiler.backend.ir import Function, Instruction, Operand, Symbol, Value, source_of
+from warploom.compiler.backend.ir import (
+    PRODUCT_OPS,
+    Function,
+    Instruction,
+    Operand,
+    Symbol,
+    Value,
+    source_of,
+)
 from warploom.compiler.backend.rewriting import Rewriter
 
 _WITH_IMMEDIATE = {op: f"{op}i" for op in ("add", "and", "or", "xor", "slt", "sll", "srl", "sra")}
@@ -11,6 +19,7 @@ _WITH_IMMEDIATE |= {"sltu": "sltiu", "ror": "rori"}
 
 #: These copy their operands to particular registers anyway, and a constant is as good as a copy.
 COPYING = {"call", "return", "sd", "sq", "mma", "copy.in", "copy.out", "amocas.w", "amocas.d"}
+COPYING |= PRODUCT_OPS
 
 
 def place_constants(function: Function) -> None:

@@ -91,6 +91,8 @@ class Effect(Enum):
 def _effect(row: Row) -> Effect:
     if row.op in (MemoryOp.LOAD, MemoryOp.LOAD_SIGNED, MemoryOp.LOAD_BOXED):
         return Effect.LOAD
+    if row.whole_warp:  # It needs all threads, so it may not leave its block, any more than a load.
+        return Effect.LOAD
     if row.op is MemoryOp.STORE:
         return Effect.STORE
     return Effect.ORDERED if row.unit in (Unit.MEMORY, Unit.CONTROL) else Effect.NONE
@@ -98,6 +100,7 @@ def _effect(row: Row) -> Effect:
 
 _EFFECTS = {row.name: _effect(row) for row in INSTRUCTIONS}
 _EFFECTS |= dict.fromkeys(["copy", "phi", "eq", "pack"], Effect.NONE)
+PRODUCT_OPS = {row.name for row in INSTRUCTIONS if row.unit is Unit.MATRIX}
 _CHANGING = (Csr.CLOCK, Csr.ACTIVE_MASK)
 
 

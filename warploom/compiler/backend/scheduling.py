@@ -16,6 +16,7 @@ from warploom.compiler.backend.ir import Block, Effect, Function, Instruction, O
 
 #: Cycles until a dependent instruction can issue. A load from global memory is taken to miss.
 _LATENCIES = {Unit.SPECIAL: 11, Unit.DIVIDE: 30, Unit.CONTROL: 9, Unit.MEMORY: 60}
+_LATENCIES[Unit.MATRIX] = 48
 _USUAL_LATENCY, _NEAR_LOAD_LATENCY = 5, 12
 _ISSUE_CYCLES = 2  # Between two instructions of one warp.
 _WINDOW = 160  # No instruction moves up by more.

@@ -7,6 +7,11 @@
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0
 
+#if defined(__CUDA_ARCH__) && defined(__WL_ARCH)
+#undef __CUDA_ARCH__
+#define __CUDA_ARCH__ __WL_ARCH
+#endif
+
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))

@@ -6,6 +6,7 @@ It knows the grammar alone. Whether an opcode exists is for instruction selectio
 import math
 from dataclasses import replace
 
+from warploom.arch.errors import CompileError
 from warploom.compiler.ptx import operands
 from warploom.compiler.ptx.syntax import (
     BITS,
@@ -178,10 +179,13 @@ class _Parser:
         if opcode == ".insn":  # A RISC-V instruction by its fields. Its format joins the opcode.
             opcode += "." + tokens.name()
         listed: list[Operand] = []
-        while not tokens.accept(";"):
-            if listed and not tokens.accept(","):
-                raise tokens.unexpected("',' or ';'")
-            listed.append(operands.operand(tokens))
+        try:
+            while not tokens.accept(";"):
+                if listed and not tokens.accept(","):
+                    raise tokens.unexpected("',' or ';'")
+                listed.append(operands.operand(tokens))
+        except CompileError as error:  # Newer instructions have kinds of operands of their own.
+            raise CompileError(f"{error}, in {opcode}") from None
         return Statement(opcode, listed, guard, scope, place, line)
 
     def declaration(self, scope: Scope, *, is_external: bool) -> list[Variable]:

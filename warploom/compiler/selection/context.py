@@ -18,6 +18,7 @@ from warploom.compiler.selection.pointers import address_registers
 from warploom.compiler.selection.special_registers import special_register
 
 FLOATS = ("f16", "f16x2", "bf16", "bf16x2", "tf32", "f32", "f64")
+_POLLING = {"call", "atom", "red", "volatile", "relaxed", "acquire", "cg", "cv"}
 _DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 
 
@@ -84,6 +85,13 @@ class Selection(Builder):
     def pointers(self) -> set[Variable]:
         """The registers that hold addresses of the GPU's memory."""
         return address_registers(self.source)
+
+    @cached_property
+    def may_yield(self) -> bool:
+        """Whether threads may spin here, in a caller or in a callee, and let others run ahead."""
+        opcodes = (each.opcode for each in self.source.body or [] if isinstance(each, Statement))
+        polls = (set(opcode.split(".")) & _POLLING for opcode in opcodes if opcode[:3] != "cp.")
+        return not self.source.is_kernel or any(polls)
 
     def start(self, statement: Statement) -> None:
         """Turn to the next statement."""

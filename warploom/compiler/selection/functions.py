@@ -10,6 +10,7 @@ from warploom.compiler.selection import (  # noqa: F401  Each module adds its ru
     cooperation,
     floats,
     integers,
+    matrices,
     memory,
     parameters,
 )

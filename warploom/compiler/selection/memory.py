@@ -14,7 +14,7 @@ _SPACES = ("global", "shared", "shared::cta", "local", "const", "param")
 _SCOPES = ("cta", "gpu", "sys")
 _LOADS = {1: "lbu", 2: "lhu", 4: "lw", 8: "ld", 16: "lq"}
 _STORES = {1: "sb", 2: "sh", 4: "sw", 8: "sd", 16: "sq"}
-_HINTS = (
+HINTS = (
     "ca",
     "cs",
     "lu",
@@ -26,7 +26,7 @@ _HINTS = (
     "L2::128B",
     "L2::256B",
 )
-_HINTS += tuple(
+HINTS += tuple(
     f"{cache}::evict_{priority}"
     for cache in ("L1", "L2")
     for priority in ("normal", "unchanged", "first", "last")
@@ -41,11 +41,11 @@ def _space(s: Selection) -> str:
 
 def _operands(s: Selection, count: int) -> list[syntax.Operand]:
     """Hints about caching change no result, and are dropped, with the operand of a policy."""
-    s.skip(*_HINTS)
+    s.skip(*HINTS)
     return s.operands(count + s.has("L2::cache_hint"))[:count]
 
 
-def _address(s: Selection, operand: syntax.Operand) -> tuple[Operand, int]:
+def address(s: Selection, operand: syntax.Operand) -> tuple[Operand, int]:
     """Addresses have 32 bits, so only the low half of a pointer counts."""
     if not isinstance(operand, Address):
         raise s.refuse("an address stands in square brackets")
@@ -75,14 +75,14 @@ def _load(s: Selection) -> None:
     if space == "param" and (held := parameters.held_in_registers(s, a)):
         words = parameters.read_held(s, *held, size)
     elif order:  # These go past the L1, in pieces of at most 8 bytes.
-        base, offset = _address(s, a)
+        base, offset = address(s, a)
         op, count = _LOADS[min(size, 8)] + ".v", 2 if size >= 8 else 1
         pieces = [s.emit(op, count, [base], offset + at & ONES) for at in range(0, size, 8)]
         words = tuple(word for piece in pieces for word in piece)
         if order == "acquire":
             _fence(s, scope)
     else:
-        base, offset = _address(s, a)
+        base, offset = address(s, a)
         if space == "param":
             # Only a load from a place that is sure to be an argument may be moved anywhere.
             named = s.declared(a.base) if isinstance(a, Address) and a.base else None
@@ -103,7 +103,7 @@ def _store(s: Selection) -> None:
     words = pack(s, [s.read(element, type_) for element in elements], BITS[type_])
     if space == "param" and (held := parameters.held_in_registers(s, a)):
         return parameters.write_held(s, *held, size, words)
-    base, offset = _address(s, a)
+    base, offset = address(s, a)
     if order:
         _fence(s, scope if order == "release" else "cta")
     s.emit(_STORES[size], 0, [base, *words], offset, "" if space == "param" else space)
@@ -117,32 +117,32 @@ def _atomic(s: Selection) -> None:
     operands = _operands(s, 2 + returns + (op == "cas"))
     order, scope = s.one_of("relaxed", "acquire", "release", "acq_rel"), s.one_of(*_SCOPES)
     s.skip(*_SPACES, "noftz")
-    address = s.op("add", *_address(s, operands[returns]))
+    place = s.op("add", *address(s, operands[returns]))
     values = [s.read(operand, type_) for operand in operands[returns + 1 :]]
     if order in ("release", "acq_rel"):
         _fence(s, scope)
-    old = _update(s, op, type_, address, *values)
+    old = _update(s, op, type_, place, *values)
     if order in ("acquire", "acq_rel"):
         _fence(s, scope)
     if returns:
         s.write(operands[0], old)
 
 
-def _update(s: Selection, op: str, type_: str, address: Operand, *values: Words) -> Words:
+def _update(s: Selection, op: str, type_: str, place: Operand, *values: Words) -> Words:
     """What the hardware lacks is a loop around compare-and-swap, in the support library."""
     count = word_count(type_)
     if op == "cas" and type_ in ("b32", "b64"):
-        return s.emit(f"amocas.{'wd'[count - 1]}", count, [address, *values[1], *values[0]])
+        return s.emit(f"amocas.{'wd'[count - 1]}", count, [place, *values[1], *values[0]])
     if op in _IN_HARDWARE and type_ in ("b32", "u32", "s32"):
         is_unsigned = op in ("min", "max") and type_ != "s32"
-        return s.emit(f"amo{op}u.w" if is_unsigned else _IN_HARDWARE[op], 1, [address, *values[0]])
+        return s.emit(f"amo{op}u.w" if is_unsigned else _IN_HARDWARE[op], 1, [place, *values[0]])
     if (op, type_) == ("add", "f32"):
-        return s.emit("amofadd.s", 1, [address, *values[0]])
+        return s.emit("amofadd.s", 1, [place, *values[0]])
     if BITS[type_] == 64 and type_ != "f64" and op not in ("min", "max"):
         type_ = "u64"
     words = [word for value in values for word in value]
     try:
-        return s.support(f"atomic_{op}_{type_}", address, 0, *words, results=count)
+        return s.support(f"atomic_{op}_{type_}", place, 0, *words, results=count)
     except LookupError:
         raise s.refuse() from None
 

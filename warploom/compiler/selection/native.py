@@ -45,8 +45,13 @@ def select_native(s: Selection) -> None:
 
 
 def _add(s: Selection, row: Row, operands: list[syntax.Operand], rounding: Rounding) -> None:
-    if row.immediate in (Immediate.B, Immediate.J) or row.op is ControlOp.JALR or row.size:
-        raise s.refuse("jumps and accesses to memory have to be written in PTX")
+    if (
+        row.immediate in (Immediate.B, Immediate.J)
+        or row.op is ControlOp.JALR
+        or row.size
+        or row.whole_warp
+    ):
+        raise s.refuse("jumps, products and accesses to memory have to be written in PTX")
     wanted = len(row.results) + len(row.sources) + (row.immediate is not Immediate.NONE)
     if len(operands) != wanted:
         raise s.refuse(f"it takes {wanted} operands, not {len(operands)}")

@@ -1,8 +1,8 @@
-"""The rungs of attention for one head, ``n x d``. The last takes FP16, the others FP32."""
+"""The rungs of attention for one head, ``n x d``. The last two take FP16, the others FP32."""
 
 import numpy as np
 
-from warploom.arch.config import WARP_SIZE
+from warploom.arch.config import KIB, WARP_SIZE
 from warploom.arch.errors import InputError
 from warploom.ops.fused_attention import attention, check_shapes
 from warploom.ops.library import device_of, load, prepare, require_dtype, run
@@ -56,6 +56,23 @@ def wide_loads(q: Array, k: Array, v: Array) -> Array:
 def double_buffered(q: Array, k: Array, v: Array) -> Array:
     """The load engine fetches while the lanes work: the best on the lanes."""
     return _one_kernel("double_buffered", q, k, v, queries_per_warp=4)
+
+
+def flash(q: Array, k: Array, v: Array) -> Array:
+    """FlashAttention-2 in ordinary CUDA, with its sums in registers. It takes several heads too."""
+    device = device_of("flash", q=q, k=k, v=v)
+    require_dtype("flash", np.float16, q=q, k=k, v=v)
+    check_shapes(q, k, v)
+    n, d = q.shape[-2:]
+    if not q.size or q.shape != k.shape or d % 8 or d > 128:
+        raise InputError(f"flash: q, k and v have one shape, with d of 8, 16... 128, got {q.shape}")
+    width = -(-d // 16) * 16
+    # Two tiles of each of k and v, with padded rows.
+    keys = 64 if 4 * 64 * 2 * (width + 8) <= min(device.config.shared_bytes, 48 * KIB) else 16
+    module = load(device, "ladders/attention_flash.cu", WIDTH=width, KEYS=keys)
+    out, grid = device.empty(q.shape, np.float32), (-(-n // (16 * _WARPS)), q.size // (n * d))
+    run(prepare(module.kernel("attention"), grid, WARP_SIZE * _WARPS, (q, k, v, out, n, d)))
+    return out
 
 
 def tensor_core(q: Array, k: Array, v: Array) -> Array:

@@ -117,6 +117,8 @@ def _bank_conflicts(kernel: Data, config: Data) -> Iterator[Data]:
     def needed(row: Data) -> int:
         # A bank gives a word in each pass, so a float4 needs four at the best of times.
         decoded = isa.decode(row["word"])
+        if decoded and decoded.whole_warp:  # A matrix of an ldmatrix has a word for each thread.
+            return row["counts"]["issued"] * len(decoded.results) * WARP_SIZE // config["lanes"]
         return accesses(row) * max(decoded.size // 4 if decoded else 1, 1)
 
     for place, rows, _, gain in _excess(kernel, "shared_accesses", needed):
@@ -127,9 +129,11 @@ def _bank_conflicts(kernel: Data, config: Data) -> Iterator[Data]:
         if "triton" in kernel:  # Its author has no say in layouts.
             advice = "a tile is read across its rows, as for a transpose; try one with shorter rows"
         elif call := _WMMA_CALL.search(places.text_at(kernel, place)):
-            if call[1] == "mma_sync":  # It takes no memory of the user's.
+            if call[1] == "mma_sync":  # On a folded GPU. It takes no memory of the user's.
                 continue
             advice = "pad each row of the array by 16 bytes"
+        elif any(row["text"].startswith("ldmatrix") for row in rows):
+            advice = "pad each row of the array by 16 bytes, or swizzle its pieces of 16 bytes"
         passes = sum(row["counts"]["shared_accesses"] for row in rows) / sum(map(accesses, rows))
         message = f"an access takes {passes:.1f} passes: {advice}"
         yield _finding(kernel, "bank conflicts", place, gain, message)

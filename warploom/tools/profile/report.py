@@ -7,8 +7,9 @@ from typing import Any
 from warploom.arch import isa
 from warploom.arch.config import LINE_BYTES, WARP_SIZE, Config
 from warploom.arch.disassembly import disassemble
+from warploom.arch.fragments import PRODUCTS
 from warploom.arch.occupancy import occupancy
-from warploom.arch.operations import FmaOp, IntOp
+from warploom.arch.operations import FmaOp, IntOp, MatrixOp
 from warploom.runtime.code import Code, Origin
 from warploom.tools.common.host_log import HostLog, Queued
 from warploom.tools.common.sources import source_lines
@@ -144,6 +145,9 @@ class _Kernel:
                 decoded and decoded.op, 0
             )
             counts.update(array_macs=product["macs"], array_slots=product["slots"])
+            if decoded and isinstance(decoded.op, MatrixOp):  # Its shape is not the user's to fit.
+                macs = counts["issued"] * PRODUCTS[decoded.op].macs
+                counts.update(array_macs=macs, array_slots=macs)
             # Code that the compiler made up has no line, and is counted with what stands before it.
             own = self.module.source_line(pc)
             place = own if own and own[1] else place

@@ -39,12 +39,12 @@ class Part:
 
 @dataclass
 class Command:
-    """An open tensor or copy command."""
+    """An open tensor or copy command. Without an engine, it is a ``cp.async`` of one warp."""
 
     number: int
     pc: int
     thread: int
-    engine: Engine
+    engine: Engine | None
     is_float: bool
     tiles: list[tuple[Part, bool]]  # The whole words of each, and whether it is written.
 
@@ -121,7 +121,9 @@ class Accesses:
         for table, does in tables[: 1 + writes] if self._open else []:
             numbers = table[part.offsets // 4]
             for number in np.unique(numbers).tolist():
-                if (command := self._open.get(number)) and command.engine is not engine:
+                if (command := self._open.get(number)) and not (
+                    engine and engine is command.engine
+                ):
                     name = "tensor command" if command.engine is Engine.TENSOR else "copy"
                     what = (
                         f"{'writes' if writes else 'reads'} a tile that the {name} at"
@@ -162,7 +164,21 @@ class Accesses:
             (part.shadow.filling if writes else part.shadow.reading)[words // 4] = command.number
             command.tiles.append((part, writes))
         self._open[command.number] = command
-        self._queues[thread // WARP_SIZE // self._grid.per_block, command.engine].append(command)
+        self._queues[thread // WARP_SIZE // self._grid.per_block, _ENGINES[op]].append(command)
+
+    def open_copy(self, pc: int, thread: int, destination: Part) -> Command:
+        """An asynchronous copy fills these words, until it is closed."""
+        command = Command(next(self._numbers), pc, thread, None, False, [(destination, True)])
+        destination.shadow.filling[destination.offsets // 4] = command.number
+        self._open[command.number] = command
+        return command
+
+    def close(self, command: Command) -> None:
+        """Its tiles may be used again."""
+        del self._open[command.number]
+        for part, writes in command.tiles:
+            marks = part.shadow.filling if writes else part.shadow.reading
+            marks[part.offsets[marks[part.offsets // 4] == command.number] // 4] = 0
 
     def _use(self, command: Command, part: Part, writes: bool) -> None:
         """A command's accesses count as its thread's, when it is queued and when it has ended."""
@@ -181,11 +197,10 @@ class Accesses:
         """End commands until few enough of the warp's are left. Returns them."""
         queue, ended = self._queues[row // self._grid.per_block, engine], []
         while sum(command.thread // WARP_SIZE == row for command in queue) > still_open:
-            ended.append(command := self._open.pop(queue.popleft().number))
+            ended.append(command := queue.popleft())
             for part, writes in command.tiles:
                 self._use(command, part, writes)
-                marks = part.shadow.filling if writes else part.shadow.reading
-                marks[part.offsets[marks[part.offsets // 4] == command.number] // 4] = 0
+            self.close(command)
         return ended
 
     def leave(self, slots: np.ndarray) -> None:
@@ -193,7 +208,8 @@ class Accesses:
         for command in [
             c for c in self._open.values() if self._races.slots(np.array(c.thread)) in slots
         ]:
-            self.wait(command.thread // WARP_SIZE, command.engine, 0)
+            if command.engine:
+                self.wait(command.thread // WARP_SIZE, command.engine, 0)
 
 
 def _tiles(op: MemoryOp, record: int) -> list[tuple[int, int, int, int, bool]]:

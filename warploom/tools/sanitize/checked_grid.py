@@ -5,7 +5,17 @@ import numpy as np
 from warploom.arch import isa
 from warploom.arch.address_map import GLOBAL_BASE, SHARED_BASE, STACK_BASE, STACK_TOP
 from warploom.arch.config import WARP_SIZE, Config
-from warploom.arch.operations import AtomicOp, ControlOp, Engine, MemoryOp, Unit
+from warploom.arch.fragments import PRODUCTS
+from warploom.arch.operations import (
+    COPY_GROUPS,
+    AtomicOp,
+    ControlOp,
+    Engine,
+    MatrixOp,
+    MemoryOp,
+    MmaFormat,
+    Unit,
+)
 from warploom.arch.registers import Fault
 from warploom.compiler.unset import UNSET_BYTES, UNSET_SYMBOL
 from warploom.refmodels.emulator.executor import Cohort, Step
@@ -16,6 +26,7 @@ from warploom.refmodels.emulator.warps import AT_BARRIER, EXITED, LANES
 from warploom.tools.sanitize import nans
 from warploom.tools.sanitize.accesses import Accesses
 from warploom.tools.sanitize.allocations import Allocations
+from warploom.tools.sanitize.async_copies import CheckedCopies
 from warploom.tools.sanitize.findings import Finding, Reporter
 from warploom.tools.sanitize.races import Races
 from warploom.tools.sanitize.shadow import ATOMIC, COMPARING, PLAIN
@@ -57,6 +68,7 @@ class CheckedGrid(Grid):
         self.races, self._undefined = Races(self, reporter, time), Undefined(self, reporter)
         shared = SharedArrays(info.shared_arrays, launch.exact_shared_bytes + info.shared_gap_bytes)
         self._accesses = Accesses(self, allocations, self.races, reporter, shared)
+        self._copies = CheckedCopies(self._accesses, self.races)
         self._seeks_nan = nan and not any(finding.kind == nans.KIND for finding in found.values())
         self._furthest = np.zeros(self.warps.pc.size, np.int64)  # The last access since a barrier.
         self._execute, self.executor.execute = self.executor.execute, self._checked
@@ -107,6 +119,9 @@ class CheckedGrid(Grid):
         super().settle(cohort, last, following)
         if (ended := np.flatnonzero(occupied & ~self.occupied)).size:
             self._accesses.leave(ended)
+            self._copies.forget(
+                self.warps.numbers.reshape(occupied.size, -1)[ended].ravel().tolist()
+            )
 
     def _check_barrier(self, slot: int, states: np.ndarray) -> None:
         reporter, threads = self._reporter, slot * states.size + np.arange(states.size)
@@ -143,6 +158,14 @@ class CheckedGrid(Grid):
     def _checked(self, step: Step, cohort: Cohort) -> int | None:
         self.races.time += 1
         op, threads = step.instruction.op, cohort.threads
+        if step.instruction.whole_warp:
+            if not cohort.full:
+                return self._execute(step, cohort)  # That is a fault.
+            self.races.rendezvous_at[cohort.rows] = self.races.time
+        if isinstance(op, MatrixOp):
+            return self._multiply(step, op, cohort)
+        if op is MemoryOp.COPY_ASYNC:
+            return self._copy(step, cohort)
         if step.instruction.size:
             return self._access(step, cohort)
         if step.unit is Unit.CONTROL and op not in _RENDEZVOUS:
@@ -166,6 +189,10 @@ class CheckedGrid(Grid):
                 self._reporter.report("barrier misuse", step.pc, threads[absent.argmax()], what)
         elif op is MemoryOp.FENCE:
             self.races.release(threads)
+        elif op is MemoryOp.COMMIT:
+            self._copies.commit(cohort.numbers.tolist())
+        elif op is ControlOp.WAIT and step.constant // 16 == COPY_GROUPS:
+            self._copies.wait(cohort.numbers.tolist(), step.constant % 16)
         elif isinstance(op, MemoryOp):
             for thread, words in zip(threads.tolist(), np.stack(operands, axis=1), strict=True):
                 self._accesses.submit(
@@ -173,6 +200,26 @@ class CheckedGrid(Grid):
                 )
         elif op is ControlOp.WAIT and step.constant // 16 < len(Engine):
             self._wait(cohort, Engine(step.constant // 16), step.constant % 16)
+        return following
+
+    def _multiply(self, step: Step, op: MatrixOp, cohort: Cohort) -> int | None:
+        product = PRODUCTS[op]
+        self._undefined.multiply(step, product, cohort.threads)
+        following = self._execute(step, cohort)
+        if self._seeks_nan and product.format is not MmaFormat.INT8:
+            sums = np.stack([self._read(number, cohort) for number in step.results], axis=1)
+            for n, number in enumerate(step.results):  # Rows past an edge may be anything.
+                sums[self._undefined.of(number, cohort.threads) != 0, n] = 0
+            self._seeks_nan = not nans.check_sums(self._reporter, step, cohort.threads, sums)
+        return following
+
+    def _copy(self, step: Step, cohort: Cohort) -> int | None:
+        operands = np.array([self._read(number, cohort) for number in step.sources], np.int64)
+        copy = step.pc, cohort.threads, operands, step.instruction.size
+        self._undefined.use(step, step.sources, cohort.threads, "makes an address of it")
+        self._copies.check_bounds(*copy)
+        following = self._execute(step, cohort)
+        self._copies.start(*copy)
         return following
 
     def _wait(self, cohort: Cohort, engine: Engine, still_open: int) -> None:
@@ -196,7 +243,12 @@ class CheckedGrid(Grid):
         return False
 
     def _access(self, step: Step, cohort: Cohort) -> int | None:
-        row, threads, races = step.instruction, cohort.threads, self.races
+        row, races, everyone = step.instruction, self.races, cohort
+        if row.whole_warp:  # Of an ldmatrix, only the threads that name a row access memory.
+            cohort = Cohort(
+                self.warps, cohort.numbers, cohort.lanes & (8 * len(row.results) > LANES)
+            )
+        threads = cohort.threads
         stores, atomic = row.op is MemoryOp.STORE, row.op is MemoryOp.ATOMIC
         first = (self._read(step.sources[0], cohort) + np.uint32(step.constant)).astype(np.int64)
         bad = self._accesses.check_bounds(
@@ -251,7 +303,7 @@ class CheckedGrid(Grid):
                     written[index[blank]] = 0
                     part.shadow.origin[part.offsets[blank] // 4] = spilled[part.some[blank]]
 
-        following = self._execute(step, cohort)
+        following = self._execute(step, everyone)
         for part, now, values, index, new in stored:  # Two lanes of this very store may clash.
             if (lost := values[index] != new).any():
                 winner = part.shadow.writer[part.offsets[lost.argmax()] // 4]
@@ -263,6 +315,9 @@ class CheckedGrid(Grid):
                     winner,
                     "wrote",
                 )
+        if row.whole_warp:
+            self._undefined.distribute(step, everyone.threads, np.array(origins))
+            return following
         for register, origin in zip(step.results, origins, strict=False):
             origin[(first >= self._unset.start) & (first < self._unset.stop)] = UNSET
             self._undefined.define(register, threads, origin)

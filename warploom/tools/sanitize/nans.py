@@ -41,6 +41,15 @@ def check_result(
     return True
 
 
+def check_sums(reporter: Reporter, step: Step, threads: np.ndarray, words: np.ndarray) -> bool:
+    """The same for a warp-level product. ``words`` has a row of results for each thread."""
+    made = np.isnan(words.view(np.float16 if words.shape[1] == 2 else np.float32)).any(axis=1)
+    if made.any():
+        what = f"gets the first NaN from `{disassemble(step.word)}`"
+        reporter.report(KIND, step.pc, threads[made.argmax()], what)
+    return bool(made.any())
+
+
 def check_product(reporter: Reporter, command: Command) -> bool:
     """The same for a tensor command that has ended."""
     (a, _), (b, _), *_, (sums, _) = command.tiles

@@ -9,7 +9,8 @@ import numpy as np
 
 from warploom.arch.address_map import STACK_BASE, STACK_TOP
 from warploom.arch.config import WARP_SIZE
-from warploom.arch.operations import ControlOp, ConvertOp, IntOp
+from warploom.arch.fragments import Product
+from warploom.arch.operations import ControlOp, ConvertOp, IntOp, MemoryOp
 from warploom.refmodels.emulator.executor import Cohort, Step
 from warploom.refmodels.emulator.grid import Grid
 from warploom.refmodels.emulator.warps import source_lane
@@ -84,6 +85,29 @@ class Undefined:
             if not _is_move(step):
                 origins = np.where(origins == UNSET, step.pc, origins)
             self.define(step.results[0], threads, origins)
+
+    def distribute(self, step: Step, threads: np.ndarray, origins: np.ndarray) -> None:
+        """After an ``ldmatrix``. ``origins`` has a column for each row of a matrix that it read."""
+        words = origins.T.reshape(-1, len(step.results), 8, 4)  # By warp, matrix, row and word.
+        if step.instruction.op is MemoryOp.LOAD_TRANSPOSED:
+            pairs = np.maximum(words[:, :, 0::2], words[:, :, 1::2])
+            words = pairs.swapaxes(2, 3).repeat(2, axis=2)
+        for n, register in enumerate(step.results):
+            self.define(register, threads, words[:, n].reshape(-1))
+
+    def multiply(self, step: Step, product: Product, threads: np.ndarray) -> None:
+        """Before a warp-level product: a sum depends on a row of A, a column of B, and itself."""
+        if not self._any:
+            return
+        of_a, of_b, of_c = product.registers
+        origins = self._origins[step.sources][:, threads].reshape(len(step.sources), -1, 8, 4)
+        lines = origins.max(axis=3)  # By register, warp and line.
+        columns = lines[of_a : of_a + of_b].max(axis=0).reshape(-1, 1, 4, 2)
+        for n, register in enumerate(step.results):
+            rows = lines[n * 2 // of_c : of_a : 2].max(axis=0)[:, :, None]
+            own_columns = columns.max(axis=3) if product.half_sums else columns[..., n % 2]
+            found = np.maximum(np.maximum(rows, own_columns), origins[of_a + of_b + n]).reshape(-1)
+            self.define(register, threads, np.where(found == UNSET, step.pc, found))
 
     def use(self, step: Step, registers: list[int], threads: np.ndarray, how: str) -> None:
         """The values in these registers matter now."""
