@@ -1,10 +1,13 @@
 """What a card and nvcc do where C++ says nothing."""
 
+import re
+
 import numpy as np
 import pytest
 
 import warploom as wl
 from warploom import tools
+from warploom.compiler import compile_cuda
 
 SOURCE = r"""
 __global__ void shifts(const long long* x, long long* out) {
@@ -41,6 +44,10 @@ __global__ void flip(volatile unsigned long long* word, int* torn) {
             *torn += seen != 0 && seen != ~0ull;
         }
     }
+}
+
+__global__ void fresh(const long long* wide, const short* narrow, int* out) {
+    *out = __ldcg(wide) >> __ldcv(narrow);
 }
 
 // Sums within a warp, without any __syncwarp.
@@ -95,6 +102,11 @@ def test_an_aligned_access_of_64_bits_does_not_tear(checked):
     assert (torn.get()[0], word.get()[0]) == (0, 2**64 - 1)
 
 
+def test_a_load_past_the_l1_is_one_access():
+    lines = "".join(line for line, _ in compile_cuda(SOURCE).ptx["_Z5freshPKxPKsPi"])
+    assert re.findall(r"ld\.volatile\.global\.[bsu](\d+)", lines) == ["64", "16"]
+
+
 def test_threads_stay_together_through_volatile_code(checked):
     totals = checked.zeros(5, np.int32)
     checked.compile(SOURCE).kernel("old_style")(1, 32, (totals,))
@@ -125,6 +137,11 @@ DIALECT = {
     "an extern scalar": ("extern __shared__ long cell;", "cell = 7"),
     "extern with a size": ("extern __shared__ short cells[2][3];", "cells[1][2] = 7"),
     "an empty constructor": ("struct A { A() {} int n; };\n__shared__ A both[2];", "both[1].n = 7"),
+    "a special register with one percent sign": (
+        '#define LANE(n) asm volatile("mov.u32 %0, %laneid;" \\\n "add.u32 %0, %0, 6;" : "=r"(n))\n'
+        "__device__ int lane() { int n; LANE(n); return n; }",
+        "lane() + 1",
+    ),
     "a default value": ("struct A { int n = 3; };\n__shared__ A one;", "one.n = 7"),
 }
 

@@ -8,6 +8,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import warploom as wl
+
 CASES_EACH = 256
 
 # A statement reads ``a``, ``b``, ``c`` and ``e`` and writes ``d``. The suffix says how wide.
@@ -243,6 +245,7 @@ FLOAT = {
         lambda a, b, c, e: abs(real(a, 16) - real(b, 16)) > 0,
     "set.nan.f32.f32 d32, a32, b32":
         lambda a, b, c, e: 0x3F800000 * (math.isnan(real(a)) or math.isnan(real(b))),
+    "set.gt.bf16.f32 d16, a32, .5": lambda a, b, c, e: 0x3F80 * (real(a) > 0.5),
     "testp.subnormal.f64 p, a64; selp.u32 d32, 1, 0, p": lambda a, b, c, e: 0 < u(a, 63) < 2**52,
     "cvt.rni.s32.f32 d32, a32": lambda a, b, c, e: whole(real(a), round, -(2**31), 2**31 - 1),
     "cvt.rpi.u8.f32 d32, a32": lambda a, b, c, e: whole(real(a), math.ceil, 0, 255),
@@ -331,3 +334,11 @@ def test_approximate_functions_keep_the_manuals_bounds(emu, name, function):
     emu.compile(source).kernel("k")(1, x.size, (result := emu.asarray(x),))
     tolerance = {"rtol": 2**-11} if name == "tanh" else {"atol": 2**-20.9}
     np.testing.assert_allclose(result.get(), function(x.astype(np.float64)), **tolerance)
+
+
+def test_a_required_size_of_block_is_held_to(emu, tmp_path):
+    (tmp_path / "k.ptx").write_text(".entry k() .reqntid 8, 2 { ret; }")
+    kernel = emu.compile(tmp_path / "k.ptx").kernel("k")
+    kernel(1, (8, 2), ())
+    with pytest.raises(wl.LaunchError, match=r"requires a block of \(8, 2\)"):
+        kernel(1, 16, ())

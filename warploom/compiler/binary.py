@@ -58,6 +58,7 @@ class KernelInfo:
     uses_wmma: bool = False
     spills: int = 0  # Instructions that put a register on the stack, here and in callees.
     max_threads: int | None = None  # In a block, by its ``__launch_bounds__``.
+    required_block: tuple[int, ...] = ()  # Its only size of block, by PTX's ``.reqntid``.
     registers: int = isa.SHORT_REGISTERS  # That each thread is allotted.
     leaner: tuple["KernelInfo", ...] = ()  # The same kernel in fewer and fewer registers.
     shared_arrays: tuple[tuple[str, int, int], ...] = ()  # Name, offset and size; 0 if dynamic.
@@ -101,6 +102,7 @@ class Binary:
             "entry": self.symbols[described["entry"]],
             "arguments": tuple(Argument(**argument) for argument in described["arguments"]),
             "leaner": tuple(map(self._kernel, leaner)),
+            "required_block": tuple(described.get("required_block", [])),
             "shared_arrays": tuple(map(tuple, described.get("shared_arrays", []))),
         }
         return KernelInfo(**described | linked)

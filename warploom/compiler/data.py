@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from warploom.compiler.backend.ir import Symbol
-from warploom.compiler.ptx.syntax import ByteOf, Name, Real, Variable, refusal
-from warploom.compiler.selection.context import real_bits
+from warploom.compiler.ptx.syntax import ByteOf, Name, Variable, refusal
+from warploom.compiler.selection.context import literal_bits
 
 
 @dataclass
@@ -30,7 +30,7 @@ def datum_of(variable: Variable, symbol: Callable[[str], str]) -> Datum:
         if isinstance(element, Name):
             datum.addresses[len(initial)] = Symbol(symbol(element.text), element.offset)
             element = 0
-        bits = real_bits(element, variable.type) if isinstance(element, Real) else element
+        bits = literal_bits(element, variable.type, variable.place)
         initial += (bits % (1 << 8 * width)).to_bytes(width, "little")
     datum.initial = bytes(initial.rstrip(b"\0"))
     return datum

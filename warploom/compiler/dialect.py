@@ -31,6 +31,7 @@ _LAUNCH = re.compile(
 _STRAY_UNROLL = re.compile(
     rf"^[ \t]*#[ \t]*pragma[ \t]+unroll\b.*+(?!(?:\s|{_COMMENT})*+(?:for|while|do)\b)", re.M
 )
+_ASM_WITH_OPERANDS = re.compile(rf"\b(?:__)?asm[\w\s]*\((?:{_LITERAL}|{_COMMENT}|[\s\\])++:")
 _VARIABLE = r"(\w+)\s*((?:\[[^;\[\]]*\])*)\s*"
 _SHARED = re.compile(
     r"(?:static\s+)?(extern\s+)?__shared__\s+(extern\s+)?((?:__align__|alignas)\([^;]*?\)\s+)?"
@@ -118,6 +119,8 @@ def _respell(text: str, file: str, errors: list[list[_Remark]], log: str) -> str
     text = _LAUNCH.sub(_launch, "\n".join(lines))
     if "#pragma unroll" in log:
         text = _STRAY_UNROLL.sub("", text)
+    if "invalid % escape in inline assembly" in log:  # As in %laneid, where clang wants %%laneid.
+        text = _ASM_WITH_OPERANDS.sub(lambda f: re.sub(r"%%|%(?=[a-z_]{2})", "%%", f[0]), text)
     if "not allowed on non-static local variables" in log:
         text = re.sub(r"__device__[ \t]+__shared__", "__shared__", text)
     return text

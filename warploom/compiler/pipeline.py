@@ -83,6 +83,7 @@ def _finish(
         kernels.append(
             asdict(signatures.get(name) or signature_of(source))
             | {"max_threads": budgets.most_threads(source), "leaner": leaner, **best}
+            | {"required_block": source.tuning.get("reqntid", [])}
             | {"shared_bytes": program.shared.static_bytes[name]}
             | {"shared_arrays": program.shared.arrays[name]}
             | {"shared_gap_bytes": program.shared.gap_bytes[name]}

@@ -119,6 +119,8 @@ def prepare(
             raise LaunchError(
                 f"its __launch_bounds__ allow {bound} threads in a block, not {math.prod(block)}"
             )
+        if (required := kernel.info.required_block) and block != (*required, 1, 1)[:3]:
+            raise LaunchError(f"its .reqntid requires a block of {required}, not {block}")
         wanted = _bytes("shared_mem", shared_mem), _bytes("accumulator_mem", accumulator_mem)
         shared, accumulators = block_memory(kernel, math.prod(block), *wanted)
         _fits("bytes of shared memory", shared, config.shared_bytes)

@@ -39,10 +39,12 @@ __WL_DEVICE void __threadfence() { __nvvm_membar_gl(); }
 __WL_DEVICE void __threadfence_system() { __nvvm_membar_sys(); }
 
 // Hints about caching are dropped, but a load that must not come from the L1 does not.
+template <int BYTES> using __wl_word = decltype(__builtin_choose_expr(
+    BYTES < 4, __builtin_choose_expr(BYTES < 2, char(), short()), __builtin_choose_expr(BYTES < 8, 0, 0ll)));
 #define __WL_HINTED_LOAD(name) template <typename T> __WL_DEVICE T name(const T* address) { return *address; }
 #define __WL_FRESH_LOAD(name)                                                           \
     template <typename T> __WL_DEVICE T name(const T* address) {                        \
-        using Word = decltype(__builtin_choose_expr(alignof(T) < 4, char(), int()));    \
+        using Word = __wl_word<alignof(T)>;                                             \
         struct { Word words[sizeof(T) / sizeof(Word)]; } value;                         \
         for (int n = 0; n < sizeof(T) / sizeof(Word); ++n)                              \
             value.words[n] = ((const volatile Word*)address)[n];                        \
@@ -78,6 +80,7 @@ __WL_DEVICE double __hiloint2double(int high, int low) {
 __WL_DEVICE long clock() { return __wl_clock(); }
 __WL_DEVICE long long clock64() { return __wl_clock(); }
 __WL_DEVICE void __nanosleep(unsigned) {}
+__WL_DEVICE void __assume(bool holds) { __builtin_assume(holds); }
 
 __WL_DEVICE __attribute__((noreturn)) void __trap() { __builtin_trap(); }
 

@@ -140,10 +140,10 @@ def _literal(token: str) -> int | Real:
         return int(token, 8 if token[0] == "0" else 10)
     if token == _WARP_SIZE:
         return 32
-    if not token[:1].isdigit():
+    if not token.removeprefix(".")[:1].isdigit():
         raise ValueError(token)
     prefix = token[:2].lower()
-    if prefix in _REAL_WIDTHS:
+    if prefix in _REAL_WIDTHS and 4 * len(token[2:]) == _REAL_WIDTHS[prefix]:
         return Real(int(token[2:], 16), _REAL_WIDTHS[prefix])
     if token.endswith("U"):
         return _literal(token[:-1])

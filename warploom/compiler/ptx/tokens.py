@@ -9,7 +9,7 @@ from warploom.compiler.ptx.syntax import Place, refusal
 _TOKEN = re.compile(
     r"""
       [%$A-Za-z_][\w$]*(?:\.[\w$]+(?:::\w+)*)*              # A name, or an opcode.
-    | [0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)? | [0-9]+[eE][-+]?[0-9]+ | [0-9]\w*
+    | (?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? | [0-9]+[eE][-+]?[0-9]+ | [0-9]\w*
     | \.\w+                                                 # A directive.
     | "(?:\\.|[^"\\\n])*"
     | //[^\n]* | /\*(?s:.*?)\*/

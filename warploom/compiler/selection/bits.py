@@ -45,7 +45,8 @@ def unpack(s: Selection, words: Words, bits: int, count: int) -> list[Words]:
 def _move(s: Selection) -> None:
     type_, (d, a) = s.type(), s.operands(2)
     targets, sources = s.items(d), s.items(a)
-    count = max(len(targets), len(sources))
+    if not (count := max(len(targets), len(sources))):
+        raise s.refuse("its vectors are empty")
     element = f"b{BITS[type_] // count}"
     if s.one_of("v2", "v4") or count == 1:
         if len(targets) != len(sources):

@@ -14,7 +14,7 @@ _RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 #: A relation that also holds for a NaN is the opposite of one that does not.
 _OPPOSITES = {"equ": "ne", "neu": "eq", "ltu": "ge", "leu": "gt", "gtu": "le", "geu": "lt"}
 _OPPOSITES |= {"nan": "num"}
-_TRUE = {"f32": SINGLE_ONE, "f16": 0x3C00, "f16x2": 0x3C00}
+_TRUE = {"f32": SINGLE_ONE, "f16": 0x3C00, "f16x2": 0x3C00, "bf16": 0x3F80, "bf16x2": 0x3F80}
 
 
 def _compare(s: Selection, type_: str, a: syntax.Operand, b: syntax.Operand) -> list[Operand]:

@@ -55,8 +55,16 @@ def word_count(type_: str) -> int:
     return 2 if BITS[type_] == 64 else 1
 
 
-def real_bits(real: Real, type_: str) -> int:
-    """The bits of a floating-point literal as a value of some type."""
+def literal_bits(literal: int | Real, type_: str, place: syntax.Place) -> int:
+    """A literal's bits in some type. An integer for a float could mean its value or its bits."""
+    if isinstance(literal, Real):
+        return _real_bits(literal, type_)
+    if literal and type_ in ("f32", "f64"):
+        raise syntax.refusal(place, f"the integer {literal} is no .{type_}: write {literal}.0")
+    return literal
+
+
+def _real_bits(real: Real, type_: str) -> int:
     dtype = _DTYPES.get(type_) or _DTYPES.get(f"f{BITS[type_]}", np.float32)
     if np.dtype(dtype).itemsize * 8 == real.width:
         return real.bits
@@ -160,7 +168,7 @@ class Selection(Builder):
         """An operand as a value of some type."""
         count = word_count(type_)
         if isinstance(operand, int | Real):
-            bits = real_bits(operand, type_) if isinstance(operand, Real) else operand
+            bits = literal_bits(operand, type_, self.place)
             return (
                 (int(bits != 0),) if type_ == "pred" else (bits & ONES, bits >> 32 & ONES)[:count]
             )
