@@ -50,6 +50,21 @@ __global__ void fresh(const long long* wide, const short* narrow, int* out) {
     *out = __ldcg(wide) >> __ldcv(narrow);
 }
 
+struct Quad { float x[4]; };
+struct alignas(16) Body { Quad place; };
+struct Cell { int count; Quad places[2]; float loose[8]; };
+__global__ void unaligned(const Body* bodies, Cell* cell) {
+    const int t = threadIdx.x;
+    cell->places[t] = bodies[t].place;
+    *(Quad*)&cell->loose[4 * t] = bodies[t].place;
+}
+__global__ void staged(const float* x, float* out) {
+    __shared__ float tile[32][4];
+    *(float4*)&tile[threadIdx.x][0] = *(const float4*)&x[4 * threadIdx.x];
+    __syncthreads();
+    *out = tile[(int)*x][1];
+}
+
 // Sums within a warp, without any __syncwarp.
 __global__ void old_style(int* totals) {
     __shared__ volatile int s[64];
@@ -100,6 +115,15 @@ def test_an_aligned_access_of_64_bits_does_not_tear(checked):
     word, torn = checked.zeros(1, np.uint64), checked.zeros(1, np.int32)
     checked.compile(SOURCE).kernel("flip")(1, 64, (word, torn))
     assert (torn.get()[0], word.get()[0]) == (0, 2**64 - 1)
+
+
+def test_only_a_type_that_is_aligned_is_copied_in_one_access(emu):
+    cell = emu.zeros(17, np.float32)
+    emu.compile(SOURCE).kernel("unaligned")(1, 2, (emu.asarray(range(8), np.float32), cell))
+    assert cell.get().tolist() == [0, *range(8), *range(8)]
+    lines = "".join(line for line, _ in compile_cuda(SOURCE).ptx["_Z6stagedPKfPf"])
+    assert "ld.global.v4" in lines
+    assert "st.shared.v4" in lines
 
 
 def test_a_load_past_the_l1_is_one_access():

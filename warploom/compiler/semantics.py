@@ -14,7 +14,8 @@ _RETURNING = re.compile(
     rf"^(define |declare |  (?:%{NAME} = )?(?:\w+ )?call )[a-z_ ]*(%{NAME}) ", re.M
 )
 _POINTER = rf"ptr align (\d+) ([%@]{NAME})"
-_ELEMENT = re.compile(rf"  (%{NAME}) = getelementptr [a-z ]*\[")
+_ELEMENT = re.compile(rf"  (%{NAME}) = getelementptr [a-z ]*\[\d+ x (%?{NAME})\]")
+_MEMBER = re.compile(rf"  (%{NAME}) = getelementptr .*, i32 0, i32 \d")
 _COPY = re.compile(
     rf"  call void @llvm\.memcpy\S*\({_POINTER}, {_POINTER}, i64 (16|32|48|64), i1 false"
 )
@@ -24,7 +25,7 @@ def as_on_a_card(ir: str) -> str:
     """Unoptimised IR, with clamped shifts, wide copies, and unions that are returned whole."""
     module, types = Module(ir), Types(ir)
     for function in module.functions():
-        function.body = _with_wide_copies([_clamped(line) for line in function.body])
+        function.body = _with_wide_copies([_clamped(line) for line in function.body], types)
     returned = {found[2] for found in _RETURNING.finditer(ir)}
     lossy = {type_: _as_words(types, type_) for type_ in returned if _loses_bytes(types, type_)}
     if not lossy:
@@ -51,20 +52,26 @@ def _clamped(line: str) -> str:
     return "\n".join(f"  {step}{debug_tag(line)}" for step in steps)
 
 
-def _with_wide_copies(body: list[str]) -> list[str]:
+def _with_wide_copies(body: list[str], types: Types) -> list[str]:
     """Short assignments from memory to memory of a type that is aligned to 16, as vectors.
 
     For ``*(float4*)&tile[i][j]``, clang takes the alignment from the array and not from the type.
+    Such a cast shows as a copy of more than one element. The other side then tells the type's
+    alignment, unless it lies in something that may be better aligned than it needs to be.
     """
     variables = {line.split()[0] for line in body if " = alloca " in line}
-    elements = {found[1] for found in map(_ELEMENT.match, body) if found}
+    elements = {f[1] for f in map(_ELEMENT.match, body) if f and types.layout(f[2])[0] < 16}
+    parts = elements | {found[1] for found in map(_MEMBER.match, body) if found}
+
+    def is_cast(pointer: str, other: str) -> bool:
+        return pointer in elements and other not in parts and not other.startswith("@")
 
     def widened(number: int, line: str) -> str:
         if not (copy := _COPY.match(line)):
             return line
         to_alignment, to, from_alignment, source, size = copy.groups()
-        doubtful = [p for p, n in [(to, to_alignment), (source, from_alignment)] if int(n) < 16]
-        if variables & {to, source} or len(doubtful) > 1 or not elements.issuperset(doubtful):
+        sides = (to_alignment, to, source), (from_alignment, source, to)
+        if variables & {to, source} or not all(int(n) >= 16 or is_cast(*p) for n, *p in sides):
             return line
         value, type_, tag = f'%"copy {number}"', f"<{int(size) // 4} x i32>", debug_tag(line)
         load = f"  {value} = load {type_}, ptr {source}, align 16{tag}"
