@@ -342,3 +342,13 @@ def test_a_required_size_of_block_is_held_to(emu, tmp_path):
     kernel(1, (8, 2), ())
     with pytest.raises(wl.LaunchError, match=r"requires a block of \(8, 2\)"):
         kernel(1, 16, ())
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_comment_ends_with_any_kind_of_line(emu, tmp_path, newline):
+    (tmp_path / "k.ptx").write_text("// Nothing.\n.entry k() { ret; }", newline=newline)
+    assert emu.compile(tmp_path / "k.ptx").kernel("k").name == "k"
+
+
+def test_ptx_is_no_whole_program(warploom, ptx_file):
+    assert "has no main" in warploom(f"run {ptx_file}")[2]

@@ -52,6 +52,8 @@ class Program:
         from warploom.cudart.program import compile_program
         from warploom.runtime.script import check_script
 
+        if self.file.suffix.lower() == ".ptx":
+            raise InputError(f"{self.file} has no main: load it with gpu.compile in a script")
         with watching_files() as opened:
             if not self.is_script:
                 compile_program(

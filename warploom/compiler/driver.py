@@ -44,7 +44,9 @@ def compile_cuda(
     source, limit = _checked(source), budgets.limit_for(maxrregcount)
     if isinstance(source, Path) and source.suffix.lower() == ".ptx":
         if defines or include_dirs:
-            raise CompileError(f"{source}: PTX has no preprocessor to take defines or include_dirs")
+            raise CompileError(
+                f"{source}: PTX has no preprocessor for defines, include_dirs or arch"
+            )
         return _compile_ptx(source, limit, sanitized)
     flags = macro_flags(defines)
     if isinstance(include_dirs, str | os.PathLike):
@@ -73,7 +75,7 @@ def compile_cuda(
 
 
 def _compile_ptx(source: Path, limit: int, sanitized: bool) -> Binary:
-    text, folder = read_text(source), cache_folder("kernels")
+    text, folder = "\n".join(read_text(source).splitlines()), cache_folder("kernels")
     entry = folder / digest(fingerprint(), str(source), text, limit, sanitized)
     if kept := sealed.read(entry):
         return Binary(kept[1])

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Protocol
 
-import ml_dtypes
 import numpy as np
 
 from warploom.arch.errors import CompileError
@@ -19,7 +18,6 @@ from warploom.compiler.selection.special_registers import special_register
 
 FLOATS = ("f16", "f16x2", "bf16", "bf16x2", "tf32", "f32", "f64")
 _POLLING = {"call", "atom", "red", "volatile", "relaxed", "acquire", "cg", "cv"}
-_DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 
 
 class Linker(Protocol):
@@ -65,7 +63,9 @@ def literal_bits(literal: int | Real, type_: str, place: syntax.Place) -> int:
 
 
 def _real_bits(real: Real, type_: str) -> int:
-    dtype = _DTYPES.get(type_) or _DTYPES.get(f"f{BITS[type_]}", np.float32)
+    dtype = {16: np.float16, 64: np.float64}.get(BITS[type_], np.float32)
+    if type_ == "bf16":  # That import takes longer than compiling a small file.
+        from ml_dtypes import bfloat16 as dtype
     if np.dtype(dtype).itemsize * 8 == real.width:
         return real.bits
     raw = real.bits.to_bytes(real.width // 8, "little")
