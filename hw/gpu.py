@@ -14,12 +14,14 @@ from warploom.arch import trace
 from warploom.arch.config import Config
 from warploom.hw.dispatch.axi_lite import AxiLite, AxiLitePort, HostPort
 from warploom.hw.dispatch.dispatcher import Dispatcher
+from warploom.hw.dispatch.soft_reset import SoftReset
 from warploom.hw.fpga.folding import parts_for
 from warploom.hw.interfaces.observation import TracePort, trace_port
 from warploom.hw.memory.axi import Axi4, Axi4Port
+from warploom.hw.memory.axi_bridge import AxiBridge
 from warploom.hw.memory.dram_controller import DramEvents
 from warploom.hw.memory.l2_cache import L2Events
-from warploom.hw.memory.memory_system import MemorySystem
+from warploom.hw.memory.memory_system import MemorySystem, outstanding_lines
 from warploom.hw.observe.observed_core import ObservedCore
 from warploom.hw.observe.sampler import CoreEvents
 from warploom.hw.parts.clock_gate import resettable
@@ -37,7 +39,7 @@ class Gpu(wiring.Component):
     axi: Axi4Port  # Global memory.
     dram_ready: Signal  # The DRAM controller takes requests.
     dram_events: data.View  # What that controller does in this cycle, for the counters.
-    reset_request: Signal  # Pulses when the host resets the GPU.
+    reset_request: Signal  # Pulses when the host resets the GPU, with `axi` at rest.
     trace: list[TracePort]  # What each core executes.
     sample: data.View  # What happens outside the cores in this cycle.
 
@@ -67,10 +69,14 @@ class Gpu(wiring.Component):
         m.submodules.host_port = host_port = HostPort()
         m.submodules.dispatcher = dispatcher = resettable(Dispatcher(config, events), reset)
         m.submodules.memory = resettable(memory, reset)
+        m.submodules.bridge = bridge = AxiBridge(2 * outstanding_lines(config))
+        m.submodules.soft_reset = soft_reset = SoftReset()
 
         connect(m, flipped(self.host), host_port.host)
         connect(m, host_port.registers, dispatcher.registers)
-        connect(m, memory.axi, flipped(self.axi))
+        connect(m, memory.axi, bridge.inner)
+        connect(m, bridge.outer, flipped(self.axi))
+        connect(m, dispatcher.set_base, bridge.set_base)
         for n in range(config.queues):
             connect(m, dispatcher.buses[n], memory.clients[core_buses + n])
 
@@ -90,7 +96,13 @@ class Gpu(wiring.Component):
 
         m.d.comb += [
             self.irq.eq(dispatcher.irq),
-            self.reset_request.eq(dispatcher.reset),
+            soft_reset.request.eq(dispatcher.reset),
+            soft_reset.drained.eq(bridge.drained),
+            bridge.isolate.eq(soft_reset.draining),
+            self.reset_request.eq(soft_reset.reset),
+            dispatcher.resetting.eq(soft_reset.draining),
+            dispatcher.bus_error.eq(bridge.error),
+            dispatcher.base.eq(bridge.base),
             memory.invalidate.eq(dispatcher.invalidate),
             dispatcher.memory_idle.eq(memory.idle),
             dispatcher.dram_ready.eq(self.dram_ready),

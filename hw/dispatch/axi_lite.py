@@ -2,12 +2,12 @@
 
 from typing import Protocol
 
-from amaranth.hdl import Assert, Module, Mux, Signal
+from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.registers import ADDRESS_BITS
-from warploom.hw.parts.invariants import implies
+from warploom.hw.memory.axi_rules import assert_axi_rules
 from warploom.hw.parts.ports import Port
 
 OKAY, SLVERR = 0, 2
@@ -103,8 +103,5 @@ class HostPort(wiring.Component):
             m.d.sync += registers.read_address.eq(host.araddr)
         with m.If(host.arready):
             m.d.sync += host.rdata.eq(registers.read_data)
-        m.d.sync += [
-            Assert(implies(host.awready, host.awvalid & host.wvalid), "the host withdrew a write"),
-            Assert(implies(host.arready, host.arvalid), "the host withdrew a read"),
-        ]
+        assert_axi_rules(m, host)
         return m

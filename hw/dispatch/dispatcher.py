@@ -5,7 +5,7 @@ host registers > command queues > block dispatcher > cores
 """
 
 from amaranth.hdl import Cat, Module, Signal
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import Config
@@ -20,6 +20,7 @@ from warploom.hw.memory.bus import Bus, BusPort
 from warploom.hw.observe.counters import Counters
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.ports import flow
 
 OwnEvents = data.StructLayout({"launches": 3, "blocks": 1})
 
@@ -30,13 +31,17 @@ class Dispatcher(wiring.Component):
     registers: RegisterPort  # The host's reads and writes.
     irq: Signal  # All launches have finished, or one has faulted.
     busy: Signal  # A launch is waiting, running or draining.
-    reset: Signal  # Pulses when the host resets the GPU.
+    reset: Signal  # Pulses when the host asks for a reset.
+    resetting: Signal  # That reset waits for the bus to drain.
     invalidate: Signal  # Pulses when the host empties the caches.
     cores: list[CoreControlPort]  # Blocks and settings for each core.
     debug: list[DebugPort]  # Looks into each core for the host.
     buses: list[BusPort]  # Each command queue's way to its packets.
     memory_idle: Signal  # Every write has reached DRAM.
     dram_ready: Signal  # The DRAM controller takes requests.
+    bus_error: Signal  # The memory answers with an error in this cycle.
+    set_base: stream.Interface  # What the host writes to MEMORY_BASE.
+    base: Signal  # What MEMORY_BASE shows.
     events: data.View  # What to add to the counters in this cycle.
 
     def __init__(self, config: Config, sources: dict[str, data.StructLayout]) -> None:
@@ -48,7 +53,9 @@ class Dispatcher(wiring.Component):
                 "cores": Out(CoreControl).array(config.cores),
                 "debug": Out(Debug).array(config.cores),
                 "buses": Out(Bus).array(config.queues),
-                **dict.fromkeys(["memory_idle", "dram_ready"], In(1)),
+                **dict.fromkeys(["resetting", "memory_idle", "dram_ready", "bus_error"], In(1)),
+                "set_base": Out(flow(32)),
+                "base": In(32),
                 "events": In(data.StructLayout(dict(sources))),
             }
         )
@@ -63,6 +70,7 @@ class Dispatcher(wiring.Component):
         m.submodules.supervisor = supervisor = Supervisor(config.cores, config.queues)
         m.submodules.counters = counters = Counters(self.sources | {"own": OwnEvents})
         connect(m, flipped(self.registers), registers.bus)
+        connect(m, registers.set_base, flipped(self.set_base))
 
         queues = [CommandQueue(config) for _ in range(config.queues)]
         for n, queue in enumerate(queues):
@@ -103,6 +111,9 @@ class Dispatcher(wiring.Component):
             supervisor.cores_idle.eq(Cat(core.idle for core in self.cores).all()),
             supervisor.memory_idle.eq(self.memory_idle),
             supervisor.dram_ready.eq(self.dram_ready),
+            supervisor.resetting.eq(self.resetting),
+            supervisor.bus_error.eq(self.bus_error),
+            registers.base.eq(self.base),
             registers.count.eq(counters.count),
             registers.status.eq(supervisor.status),
             registers.fault.eq(supervisor.fault),

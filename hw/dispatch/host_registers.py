@@ -1,7 +1,7 @@
 """The registers that the host reads and writes. ``arch.registers`` says what each one means."""
 
 from amaranth.hdl import Module, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch import registers as regs
@@ -11,6 +11,7 @@ from warploom.hw.dispatch.axi_lite import RegisterBus, RegisterPort
 from warploom.hw.dispatch.command_queue import PointersPort, QueuePointers
 from warploom.hw.dispatch.supervisor import FaultRecord
 from warploom.hw.interfaces.observation import WarpReport
+from warploom.hw.parts.ports import flow
 from warploom.hw.parts.records import layout_of
 
 
@@ -20,6 +21,8 @@ class HostRegisters(wiring.Component):
     bus: RegisterPort  # The host's reads and writes.
     reset: Signal  # Pulses when the host sets RESET.
     invalidate: Signal  # Pulses when the host sets INVALIDATE.
+    set_base: stream.Interface  # What the host writes to MEMORY_BASE, which is kept elsewhere.
+    base: Signal  # What MEMORY_BASE shows.
     memory_end: Signal  # The first address beyond global memory.
     max_cycles: Signal  # The watchdog's limit for a launch.
     throttle: Signal  # The rate of work that a core is allowed.
@@ -37,6 +40,8 @@ class HostRegisters(wiring.Component):
                 "bus": In(RegisterBus),
                 "reset": Out(1),
                 "invalidate": Out(1),
+                "set_base": Out(flow(32)),
+                "base": In(32),
                 "memory_end": Out(32),
                 "max_cycles": Out(64),
                 "throttle": Out(regs.THROTTLE_BITS),
@@ -63,6 +68,7 @@ class HostRegisters(wiring.Component):
         readable: dict[int, Value | int] = {
             Register.IDENTITY: regs.MAGIC,
             Register.STATUS: self.status,
+            Register.MEMORY_BASE: self.base,
             **{Register[f"FAULT_{name.upper()}"]: self.fault[name] for name, _ in FaultRecord},
             **{Register[f"WARP_{name.upper()}"]: self.report[name] for name, _ in WarpReport},
         }
@@ -76,9 +82,12 @@ class HostRegisters(wiring.Component):
             for address, register in writable.items():
                 with m.Case(address):
                     m.d.sync += register.eq(bus.write_data)
+            with m.Case(Register.MEMORY_BASE):
+                m.d.comb += self.set_base.valid.eq(1)
             with m.Case(Register.CONTROL):
                 m.d.comb += self.reset.eq((bus.write_data & Control.RESET.value).any())
                 m.d.comb += self.invalidate.eq((bus.write_data & Control.INVALIDATE.value).any())
+        m.d.comb += self.set_base.payload.eq(bus.write_data)
 
         number = (bus.read_address - regs.COUNTER_BASE) >> 3
         m.d.comb += self.counter.eq(number)

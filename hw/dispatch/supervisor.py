@@ -20,10 +20,12 @@ class Supervisor(wiring.Component):
 
     core_faults: list[data.View]  # Each core's first fault.
     queue_faults: list[Signal]  # Each command queue's fault of this cycle.
+    bus_error: Signal  # The memory answers with an error in this cycle.
     queues_empty: Signal  # No launch is waiting or running.
     cores_idle: Signal  # No core has anything on its way to or from memory.
     memory_idle: Signal  # Every write has reached DRAM.
     dram_ready: Signal  # The DRAM controller takes requests.
+    resetting: Signal  # A reset waits for the bus to drain.
     halt: Signal  # There has been a fault.
     fault: data.View  # The first one.
     busy: Signal  # A launch is waiting, running or draining.
@@ -34,8 +36,11 @@ class Supervisor(wiring.Component):
         faults = {
             "core_faults": In(FaultReport).array(cores),
             "queue_faults": In(Fault).array(queues),
+            "bus_error": In(1),
         }
-        inputs = dict.fromkeys(["queues_empty", "cores_idle", "memory_idle", "dram_ready"], In(1))
+        inputs = dict.fromkeys(
+            ["queues_empty", "cores_idle", "memory_idle", "dram_ready", "resetting"], In(1)
+        )
         outputs = {"fault": Out(FaultRecord), "status": Out(len(Status))}
         super().__init__(faults | inputs | outputs | dict.fromkeys(["halt", "busy", "irq"], Out(1)))
 
@@ -47,6 +52,8 @@ class Supervisor(wiring.Component):
             for kind in self.queue_faults:
                 with m.If(kind != Fault.NONE):
                     m.d.sync += fault.kind.eq(kind)
+            with m.If(self.bus_error):
+                m.d.sync += fault.kind.eq(Fault.BUS_ERROR)
             for core, report in reversed(list(enumerate(self.core_faults))):
                 with m.If(report.kind != Fault.NONE):
                     m.d.sync += [fault[name].eq(report[name]) for name in ["kind", "pc", "address"]]
@@ -64,7 +71,7 @@ class Supervisor(wiring.Component):
         m.d.comb += self.busy.eq(~self.queues_empty | working & ~quiet)
         m.d.sync += working.eq(self.busy)
         flags = {
-            Status.READY: self.dram_ready & (self.busy | self.memory_idle),
+            Status.READY: self.dram_ready & ~self.resetting & (self.busy | self.memory_idle),
             Status.DONE: ~self.busy & ~self.halt,
             Status.FAULT: quiet_for == SETTLE_CYCLES,
         }

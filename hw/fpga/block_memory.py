@@ -55,11 +55,10 @@ class BlockMemory(wiring.Component):
 
     axi: Axi4Port  # From the GPU.
     host: WordAccessPort  # From the serial host.
-    abandon: Signal  # The GPU is being reset, and forgets what it has asked for.
 
     def __init__(self, size: int, watched: int) -> None:
         self.size, self.watched = size, watched
-        super().__init__({"axi": In(Axi4), "host": In(WordPort), "abandon": In(1)})
+        super().__init__({"axi": In(Axi4), "host": In(WordPort)})
 
     def elaborate(self, platform: object) -> Module:
         m, axi, host = Module(), self.axi, self.host
@@ -101,9 +100,6 @@ class BlockMemory(wiring.Component):
             m.d.sync += axi.rdata.eq(Cat(axi.rdata[32:], read.data))
         m.d.sync += axi.rvalid.eq(arrives & (word == 0) | axi.rvalid & ~axi.rready)
         m.d.sync += axi.bvalid.eq(axi.awready | axi.bvalid & ~axi.bready)
-        with m.If(self.abandon):
-            under_way = [transfer.as_value(), word, arrives, axi.rvalid, axi.bvalid]
-            m.d.sync += [signal.eq(0) for signal in under_way]
         self._watch(m, line)
         return m
 

@@ -27,7 +27,6 @@ class GpuPorts(Protocol):
     host: AxiLitePort  # The host registers.
     axi: Axi4Port  # Global memory.
     dram_ready: Signal  # That memory takes requests.
-    reset_request: Signal  # The host is resetting the GPU.
 
     def elaborate(self, platform: object) -> Module: ...
 
@@ -59,7 +58,6 @@ class FpgaTop(wiring.Component):
         m.d.comb += [
             receiver.line.eq(self.rx),
             self.tx.eq(transmitter.line),
-            memory.abandon.eq(gpu.reset_request),
             gpu.dram_ready.eq(1),
         ]
         return m

@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch.operations import MmaFormat
 from warploom.hw.interfaces.pipeline import WARP_BITS
-from warploom.hw.parts.ports import Port
+from warploom.hw.parts.ports import Port, flow
 
 WORD_ADDRESS_BITS = 16
 PITCH_BITS = 14
@@ -50,7 +50,7 @@ CopyCommand = data.StructLayout(
 
 #: A command has finished: the lanes can see its results, or the arbiter has accepted its last
 #: write, and its sources may be overwritten.
-Done = stream.Signature(WARP_BITS, always_ready=True)
+Done = flow(WARP_BITS)
 
 
 def lane_access(banks: int) -> data.StructLayout:

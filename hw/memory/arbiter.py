@@ -15,6 +15,7 @@ from warploom.hw.memory.bus import Bus, BusPort, Line
 from warploom.hw.memory.l2_cache import requests_from, responses_to
 from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.invariants import at_most_one, implies
+from warploom.hw.parts.ports import flow
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.round_robin import RoundRobin
 
@@ -40,8 +41,7 @@ class Arbiter(wiring.Component):
     def __init__(self, clients: int, requests: int = 2, responses: int = WAITING_RESPONSES) -> None:
         self.waiting_requests, self.waiting_responses = requests, responses
         merged = {"request": Out(requests_from(clients)), "response": In(responses_to(clients))}
-        ordered = stream.Signature(range(clients), always_ready=True)
-        status = {"ordered": Out(ordered), "idle": Out(1)}
+        status = {"ordered": Out(flow(range(clients))), "idle": Out(1)}
         super().__init__({"clients": In(Bus).array(clients), **merged, **status})
 
     def elaborate(self, platform: object) -> Module:

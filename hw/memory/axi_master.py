@@ -10,7 +10,7 @@ from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import LINE_BYTES
-from warploom.hw.memory.axi import INCREMENTING_BURST, Axi4, Axi4Port
+from warploom.hw.memory.axi import NORMAL_UNBUFFERED, UNPRIVILEGED_DATA, Axi4, Axi4Port, BurstKind
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_SHIFT, Line
 from warploom.hw.parts.bits import one_hot
 from warploom.hw.parts.invariants import implies
@@ -84,8 +84,10 @@ class AxiMaster(wiring.Component):
 
         m.d.comb += [self.fill.valid.eq(axi.rvalid), self.fill.payload.eq(axi.rdata)]
         m.d.comb += [axi.rready.eq(self.fill.ready), axi.wlast.eq(1)]
-        for size, burst in [(axi.arsize, axi.arburst), (axi.awsize, axi.awburst)]:
-            m.d.comb += [size.eq(LINE_SHIFT), burst.eq(INCREMENTING_BURST)]
+        m.d.comb += [axi.arsize.eq(LINE_SHIFT), axi.arburst.eq(BurstKind.INCREMENTING)]
+        m.d.comb += [axi.awsize.eq(LINE_SHIFT), axi.awburst.eq(BurstKind.INCREMENTING)]
+        m.d.comb += [axi.arcache.eq(NORMAL_UNBUFFERED), axi.arprot.eq(UNPRIVILEGED_DATA)]
+        m.d.comb += [axi.awcache.eq(NORMAL_UNBUFFERED), axi.awprot.eq(UNPRIVILEGED_DATA)]
         m.d.sync += [
             Assert(implies(axi.bvalid, unacknowledged), "a write is acknowledged twice"),
             Assert(implies(self.write.valid, unacknowledged), "a write was not announced"),

@@ -9,13 +9,14 @@ Data waits in the buffers, in the slot of its request, so that the DRAM can serv
 order that suits its rows while AXI sees them answered in the order that they came.
 """
 
-from amaranth.hdl import Assert, Cat, Module, Signal, Value
-from amaranth.lib import data, memory, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.hdl import Cat, Module, Signal, Value, ValueLike
+from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib.wiring import In, Out, connect
 
 from warploom.arch.config import Config
-from warploom.hw.memory.axi import ID_BITS, INCREMENTING_BURST, Axi4, Axi4Port
+from warploom.hw.memory.axi import ID_BITS, Axi4, Axi4Port
 from warploom.hw.memory.axi_master import Write
+from warploom.hw.memory.burst_splitter import BurstSplitter
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS, LINE_SHIFT, Line
 from warploom.hw.memory.dram_bank import elapsed
 from warploom.hw.memory.dram_pins import (
@@ -28,14 +29,15 @@ from warploom.hw.memory.dram_pins import (
 )
 from warploom.hw.memory.dram_queue import RequestQueue
 from warploom.hw.memory.dram_refresh import Phase, Refresher
-from warploom.hw.memory.dram_scheduler import DramScheduler
+from warploom.hw.memory.dram_scheduler import DramScheduler, QueuePort
 from warploom.hw.memory.memory_system import outstanding_lines
 from warploom.hw.parts.clock_gate import sleeps_when_idle
+from warploom.hw.parts.ports import moves
 
 DramEvents = data.StructLayout(
     {"dram_reads": 1, "dram_writes": 1, "dram_activates": 1, "dram_refreshes": 1}
 )
-_Beat = data.StructLayout({"id": ID_BITS, "last": 1})
+_Tag = data.StructLayout({"id": ID_BITS, "last": 1})
 
 
 def _delay(m: Module, queue: RequestQueue, cycles: int, name: str) -> tuple[Value, Value]:
@@ -47,9 +49,24 @@ def _delay(m: Module, queue: RequestQueue, cycles: int, name: str) -> tuple[Valu
     return then[0], then[1:]
 
 
-class DramController(wiring.Component):
-    """An AXI4 slave for incrementing bursts of whole beats, which it answers in order.
+def _show(m: Module, queue: RequestQueue, scheduler: QueuePort) -> None:
+    """Connect a queue to the scheduler."""
+    connect(m, queue.column, scheduler.column)
+    connect(m, queue.row, scheduler.row)
+    connect(m, scheduler.opened, queue.opened)
+    m.d.comb += [
+        scheduler.waiting.eq(queue.waiting),
+        scheduler.hits.eq(queue.hits),
+        queue.column_banks.eq(scheduler.column_banks),
+        queue.row_banks.eq(scheduler.row_banks),
+    ]
 
+
+class DramController(wiring.Component):
+    """An AXI4 slave for bursts of any kind, which it answers in order.
+
+    It takes a write's address and its data in either order. No output depends combinationally on
+    an input, as AXI demands.
     A write is acknowledged when it is in the DRAM. Until then, a read may overtake it.
     Latency: CL + 4 cycles for a read of an open row, and tRCD more from a closed bank.
     Throughput: 1 line per cycle, less refresh and turnarounds.
@@ -67,21 +84,23 @@ class DramController(wiring.Component):
         super().__init__({"axi": In(Axi4), "dram": Out(DramPins), **status})
 
     def elaborate(self, platform: object) -> Module:
-        m, t, axi, dram = Module(), self.config.dram, self.axi, self.dram
+        m, t, dram = Module(), self.config.dram, self.dram
         m.submodules.refresher = refresher = Refresher(t)
         reads, writes = (RequestQueue(self.depth, self.config.dram_reorder) for _ in range(2))
-        scheduler = DramScheduler(self.config, reads, writes)
+        scheduler = DramScheduler(self.config, self.depth)
 
         # The clock runs on after the last command, until the scheduler's waits have run out.
         closing = (refresher.phase == Phase.CLOSING) | (refresher.phase == Phase.CLOSED)
-        busy = axi.arvalid | axi.awvalid | ~reads.empty | ~writes.empty | closing
+        busy = reads.put.valid | writes.put.valid | ~reads.empty | ~writes.empty | closing
         awake = busy | ~elapsed(m, "lingering", (busy, max(t.ras, t.faw, t.cwl + 1 + t.wr) + 2))
         m.submodules.reads = sleeps_when_idle(reads, awake)
         m.submodules.writes = sleeps_when_idle(writes, awake)
         m.submodules.scheduler = sleeps_when_idle(scheduler, awake)
 
-        self._read(m, reads, self._accept(m, "ar", reads, axi.arvalid))
-        self._write(m, writes, self._accept(m, "aw", writes, axi.awvalid & axi.wvalid))
+        _show(m, reads, scheduler.reads)
+        _show(m, writes, scheduler.writes)
+        self._read(m, reads)
+        self._write(m, writes)
         # The scheduler has the command pins, and the refresher borrows them through it.
         m.d.comb += [getattr(dram, pin).eq(getattr(scheduler.pins, pin)) for pin in COMMAND_PINS]
         m.d.comb += [
@@ -98,36 +117,45 @@ class DramController(wiring.Component):
         ]
         return m
 
-    def _accept(self, m: Module, channel: str, queue: RequestQueue, valid: Value) -> data.View:
-        """Cut a channel's bursts into lines. Gives the Beat of the request next to retire."""
-        fields = ("addr", "len", "size", "burst", "id", "ready")
-        address, length, size, burst, id_, ready = (getattr(self.axi, channel + f) for f in fields)
-        m.submodules[f"{channel}_beats"] = beats = memory.Memory(
-            shape=_Beat, depth=self.depth, init=[]
-        )
-        entering, leaving = beats.write_port(), beats.read_port(domain="comb")
-        beat = Signal.like(length, name=f"{channel}_beat")
+    def _enqueue(
+        self,
+        m: Module,
+        name: str,
+        beats: stream.Interface,
+        queue: RequestQueue,
+        may_enter: ValueLike,
+    ) -> data.View:
+        """Makes a request of each beat. Gives the ID and the LAST of the one next to retire."""
+        m.submodules[name] = tags = memory.Memory(shape=_Tag, depth=self.depth, init=[])
+        entering, leaving = tags.write_port(), tags.read_port(domain="comb")
         m.d.comb += [
-            queue.put.valid.eq(valid),
-            queue.put.payload.eq(place_of((address[LINE_SHIFT:] + beat)[:LINE_ADDRESS_BITS])),
-            entering.en.eq(valid & queue.put.ready),
+            queue.put.valid.eq(beats.valid & may_enter),
+            beats.ready.eq(queue.put.ready & may_enter),
+            queue.put.payload.eq(place_of(beats.payload.addr[LINE_SHIFT:][:LINE_ADDRESS_BITS])),
+            entering.en.eq(moves(queue.put)),
             entering.addr.eq(queue.tail),
-            entering.data.id.eq(id_),
-            entering.data.last.eq(beat == length),
-            ready.eq(entering.en & entering.data.last),
+            entering.data.id.eq(beats.payload.id),
+            entering.data.last.eq(beats.payload.last),
             leaving.addr.eq(queue.retire.payload),
         ]
-        with m.If(entering.en):
-            m.d.sync += beat.eq(beat + 1)
-            supported = (length == 0) | (size == LINE_SHIFT) & (burst == INCREMENTING_BURST)
-            m.d.sync += Assert(supported, "a burst is narrow, fixed or wrapping")
-        with m.If(ready):
-            m.d.sync += beat.eq(0)
         return leaving.data
 
-    def _read(self, m: Module, queue: RequestQueue, beat: data.View) -> None:
+    def _read(self, m: Module, queue: RequestQueue) -> None:
         """Catches each line as it comes off the pins, and answers in the order of the requests."""
         axi = self.axi
+        m.submodules.read_bursts = splitter = BurstSplitter()
+        burst = splitter.bursts.payload
+        m.d.comb += [
+            splitter.bursts.valid.eq(axi.arvalid & queue.put.ready),
+            axi.arready.eq(splitter.bursts.ready & queue.put.ready),
+            burst.addr.eq(axi.araddr),
+            burst.id.eq(axi.arid),
+            burst.len.eq(axi.arlen),
+            burst.size.eq(axi.arsize),
+            burst.kind.eq(axi.arburst),
+        ]
+        beat = self._enqueue(m, "read_tags", splitter.beats, queue, may_enter=1)
+
         m.submodules.read_buffer = buffer = memory.Memory(
             shape=Line.size, depth=self.depth, init=[]
         )
@@ -149,19 +177,38 @@ class DramController(wiring.Component):
             m.d.sync += [axi.rvalid.eq(queue.retire.valid), axi.rid.eq(beat.id)]
             m.d.sync += axi.rlast.eq(beat.last)
 
-    def _write(self, m: Module, queue: RequestQueue, beat: data.View) -> None:
+    def _write(self, m: Module, queue: RequestQueue) -> None:
         """Keeps each line until it is due on the pins, and acknowledges it after that."""
         axi = self.axi
+        m.submodules.write_bursts = splitter = BurstSplitter()
+        burst = splitter.bursts.payload
+        m.d.comb += [
+            splitter.bursts.valid.eq(axi.awvalid),
+            axi.awready.eq(splitter.bursts.ready),
+            burst.addr.eq(axi.awaddr),
+            burst.id.eq(axi.awid),
+            burst.len.eq(axi.awlen),
+            burst.size.eq(axi.awsize),
+            burst.kind.eq(axi.awburst),
+        ]
+
+        # Data goes straight to the slot that its request will get, and may run ahead of it.
+        stored, ahead = Signal(range(self.depth + 1)), Signal(range(self.depth + 1))
+        arrives = axi.wvalid & axi.wready
+        m.d.comb += axi.wready.eq(stored != self.depth)
+        m.d.sync += stored.eq(stored + arrives - moves(queue.retire))
+        m.d.sync += ahead.eq(ahead + arrives - moves(queue.put))
+        beat = self._enqueue(m, "write_tags", splitter.beats, queue, ahead.any() | arrives)
+
         m.submodules.write_buffer = buffer = memory.Memory(shape=Write, depth=self.depth, init=[])
         fill, drain = buffer.write_port(), buffer.read_port()
         leaves, slot = _delay(m, queue, self.config.dram.cwl, "writes_under_way")
+        m.d.sync += fill.addr.eq(fill.addr + arrives)
         m.d.sync += [queue.finished.valid.eq(leaves), queue.finished.payload.eq(slot)]
         m.d.comb += [
-            fill.en.eq(queue.put.valid & queue.put.ready),
-            fill.addr.eq(queue.tail),
+            fill.en.eq(arrives),
             fill.data.data.eq(axi.wdata),
             fill.data.strobes.eq(axi.wstrb),
-            axi.wready.eq(fill.en),
             drain.en.eq(leaves),
             drain.addr.eq(slot),
             self.dram.write_data.eq(drain.data.data),

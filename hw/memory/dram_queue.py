@@ -17,9 +17,15 @@ from warploom.arch.config import DRAM_BANKS
 from warploom.hw.memory.dram_pins import ROW_BITS, Bank, Place
 from warploom.hw.parts.bits import encode, lowest_bit, one_hot, select
 from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.ports import flow
 from warploom.hw.parts.search import rows_equal_to
 
 Row = data.StructLayout({"row": ROW_BITS, "bank": Bank})
+
+
+def column_offers(depth: int) -> stream.Signature:
+    """Requests that could have their column command now, each with its slot."""
+    return stream.Signature(data.StructLayout({"place": Place, "slot": range(depth)}))
 
 
 class RequestQueue(wiring.Component):
@@ -48,14 +54,14 @@ class RequestQueue(wiring.Component):
             {
                 "put": In(stream.Signature(Place)),
                 "tail": Out(slot),
-                "opened": In(stream.Signature(Row, always_ready=True)),
+                "opened": In(flow(Row)),
                 "waiting": Out(DRAM_BANKS),
                 "hits": Out(DRAM_BANKS),
                 "column_banks": In(DRAM_BANKS),
-                "column": Out(stream.Signature(data.StructLayout({"place": Place, "slot": slot}))),
+                "column": Out(column_offers(depth)),
                 "row_banks": In(DRAM_BANKS),
-                "row": Out(stream.Signature(Place, always_ready=True)),
-                "finished": In(stream.Signature(slot, always_ready=True)),
+                "row": Out(flow(Place)),
+                "finished": In(flow(slot)),
                 "retire": Out(stream.Signature(slot)),
                 "empty": Out(1),
             }

@@ -11,20 +11,42 @@ In each cycle it does three things.
 3. It decides whether the turn goes to the other kind.
 """
 
+from typing import Protocol
+
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
-from amaranth.lib import wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DRAM_BANKS, Config
 from warploom.hw.memory.dram_bank import BankState, DramBank, elapsed
 from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, CommandPort, Place, RowCommand
-from warploom.hw.memory.dram_queue import RequestQueue
+from warploom.hw.memory.dram_queue import Row, column_offers
 from warploom.hw.memory.dram_refresh import Phase
 from warploom.hw.parts.invariants import at_most_one, implies
+from warploom.hw.parts.ports import Port, flow
 from warploom.hw.parts.sharing import shared
 from warploom.hw.parts.wires import wire
 
 _ACTIVATES_PER_FAW = 4
+
+
+def _queue_side(depth: int) -> wiring.Signature:
+    masks = {"waiting": In(DRAM_BANKS), "hits": In(DRAM_BANKS)}
+    columns = {"column_banks": Out(DRAM_BANKS), "column": In(column_offers(depth))}
+    rows = {"row_banks": Out(DRAM_BANKS), "row": In(flow(Place)), "opened": Out(flow(Row))}
+    return wiring.Signature(masks | columns | rows)
+
+
+class QueuePort(Port, Protocol):
+    """What the scheduler sees of a request queue."""
+
+    waiting: Signal  # The banks that any request is for.
+    hits: Signal  # The banks whose last opened row some request wants.
+    column_banks: Signal  # The banks that could take a READ or WRITE now.
+    column: stream.Interface  # The oldest row hit in those banks.
+    row_banks: Signal  # The banks that could take an ACTIVATE or PRECHARGE now.
+    row: stream.Interface  # The oldest request in those banks.
+    opened: stream.Interface  # Each ACTIVATE.
 
 
 class DramScheduler(wiring.Component):
@@ -34,6 +56,8 @@ class DramScheduler(wiring.Component):
     Throughput: 1 column per cycle from open rows.
     """
 
+    reads: QueuePort  # The queue of reads, which has ``depth`` slots.
+    writes: QueuePort  # That of writes.
     pins: CommandPort  # The DRAM's command pins.
     phase: Signal  # The refresher's; it says which commands may still be given.
     precharge_all: Signal  # The refresher closes all banks.
@@ -41,11 +65,12 @@ class DramScheduler(wiring.Component):
     may_close: Signal  # All banks may be precharged.
     closed: Signal  # All banks are closed.
 
-    def __init__(self, config: Config, reads: RequestQueue, writes: RequestQueue) -> None:
-        self.config, self.reads, self.writes = config, reads, writes
+    def __init__(self, config: Config, depth: int) -> None:
+        self.config, self.depth = config, depth
+        queues = {"reads": Out(_queue_side(depth)), "writes": Out(_queue_side(depth))}
         refresher = {"phase": In(Phase), "precharge_all": In(1), "refresh": In(1)}
         banks = {"may_close": Out(1), "closed": Out(1)}
-        super().__init__({"pins": Out(wiring.Signature(COMMAND_PINS)), **refresher, **banks})
+        super().__init__(queues | {"pins": Out(wiring.Signature(COMMAND_PINS))} | refresher | banks)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -148,7 +173,7 @@ class DramScheduler(wiring.Component):
 
     def _take_turns(self, m: Module, writing: Signal) -> None:
         """A turn ends when its kind runs out, or has kept the other waiting for long enough."""
-        reads, writes, depth = self.reads, self.writes, self.reads.depth
+        reads, writes, depth = self.reads, self.writes, self.depth
         quota = Mux(writing, depth, 2 * depth) if self.config.dram_batch_writes else 1
         served = Signal(range(2 * depth + 2))  # In this turn, while the other kind has waited.
         serving = reads.column.valid | writes.column.valid

@@ -62,12 +62,15 @@ class Emulator:
         """The file that holds DRAM, for another process to map."""
         self._release = weakref.finalize(self, os.close, self.dram_descriptor)
         self.dram: Bytes = np.frombuffer(mmap.mmap(self.dram_descriptor, 0), np.uint8)
+        self._base = 0
         self._reset()
 
     def read(self, address: int) -> int:
         """Read a register."""
         if address == Register.IDENTITY:
             return MAGIC
+        if address == Register.MEMORY_BASE:
+            return self._base
         if address == Register.STATUS:
             if self._registers[Register.FAULT_KIND]:
                 return Status.READY | Status.FAULT
@@ -82,7 +85,9 @@ class Emulator:
 
     def write(self, address: int, value: int) -> None:
         """Write a register."""
-        if address != Register.CONTROL:
+        if address == Register.MEMORY_BASE:
+            self._base = value - value % LINE_BYTES
+        elif address != Register.CONTROL:
             self._registers[address] = value
         elif value & Control.RESET:
             self._reset()
@@ -98,7 +103,9 @@ class Emulator:
         limit = registers[Register.MAX_CYCLES] | registers[Register.MAX_CYCLES_HIGH] << 32
         if not registers[Register.FAULT_KIND] and (queue := self._busy_queue()) is not None:
             head = registers[queue + QueueRegister.HEAD]
-            packet = read_packet(self.dram, registers[queue + QueueRegister.RING], head)
+            packet = read_packet(
+                self.dram[self._base :], registers[queue + QueueRegister.RING], head
+            )
             grid = None
             try:
                 grid = self._make_grid(registers[Register.MEMORY_END], packet)
@@ -117,7 +124,7 @@ class Emulator:
 
     def _make_grid(self, memory_end: int, packet: dict[str, int]) -> Grid:
         """The sanitizer and the debugger have grids of their own."""
-        return Grid(self._config, self.dram, memory_end, packet)
+        return Grid(self._config, self.dram[self._base :], memory_end, packet)
 
     def _reset(self) -> None:
         self._registers: Counter[int] = Counter()

@@ -23,7 +23,8 @@ async def done_and_fault_wait_for_memory(dut):
     assert await status(dram_ready=1, cores_idle=1) == Status.READY
     assert await status(queues_empty=1) == Status.READY
     assert await status(memory_idle=1) == Status.READY | Status.DONE
-    assert await status(memory_idle=0) == Status.DONE
+    assert await status(resetting=1) == Status.DONE
+    assert await status(resetting=0, memory_idle=0) == Status.DONE
 
     tb.core_faults[1] = {"kind": Fault.TRAP, "pc": 8, "lane": 3}
     assert await status(queues_empty=0) == Status.READY

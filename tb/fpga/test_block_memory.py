@@ -69,18 +69,5 @@ async def both_sides_see_each_other(dut):
     assert tb.host.written.end == 0
 
 
-@cocotb.test(timeout_time=100, timeout_unit="us")
-async def a_reset_of_the_gpu_gets_no_late_answer(dut):
-    tb = await Bench.start(dut, BLOCK, may_withdraw=["axi.ar", "axi.r"])
-    for cycles in range(1, 20):
-        tb.axi.arvalid = 1
-        await tb.tick(cycles)
-        tb.axi.arvalid, tb.abandon = 0, 1
-        await tb.tick()
-        tb.abandon = 0
-        await tb.tick(20)
-        assert not tb.axi.rvalid
-
-
 def test_block_memory():
     simulate(BLOCK, __name__)

@@ -10,10 +10,10 @@ from cocotbext.axi import AxiBus, AxiLiteBus, AxiLiteMaster, AxiMaster, AxiRam
 from warploom.tb.lib.clock import Dut
 
 
-def axi_ram(dut: Dut, stall: float, **memory: Any) -> AxiRam:  # noqa: ANN401
-    """A RAM on the port ``axi``, with a ``size`` or on the buffer ``mem``."""
+def axi_ram(dut: Dut, stall: float, port: str = "axi_", **memory: Any) -> AxiRam:  # noqa: ANN401
+    """A RAM on the pins that begin with ``port``, with a ``size`` or on the buffer ``mem``."""
     _quieten(dut)
-    ram = AxiRam(AxiBus.from_prefix(dut, "axi_"), dut.clk, dut.rst, **memory)
+    ram = AxiRam(AxiBus.from_prefix(dut, port), dut.clk, dut.rst, **memory)
     _stall_channels(ram, stall)
     return ram
 
@@ -26,10 +26,10 @@ def axi_master(dut: Dut, stall: float) -> AxiMaster:
     return master
 
 
-def axi_lite_master(dut: Dut, stall: float) -> AxiLiteMaster:
-    """A master on the port ``host``."""
+def axi_lite_master(dut: Dut, stall: float, port: str = "host_") -> AxiLiteMaster:
+    """A master on the pins that begin with ``port``."""
     _quieten(dut)
-    master = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "host_"), dut.clk)
+    master = AxiLiteMaster(AxiLiteBus.from_prefix(dut, port), dut.clk)
     _stall_channels(master, stall)
     return master
 

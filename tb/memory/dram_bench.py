@@ -7,6 +7,7 @@ from cocotbext.axi import AxiMaster
 
 from warploom.arch.config import Config
 from warploom.hw.memory.axi import Axi4, Axi4Port
+from warploom.hw.memory.axi_rules import assert_axi_rules
 from warploom.hw.memory.dram_controller import DramController, DramEvents
 from warploom.hw.parts.clock_gate import resettable
 from warploom.sim.board import dram_device
@@ -36,6 +37,7 @@ class DramBench(wiring.Component):
         m.submodules.device = dram_device(self.config, controller.dram)
         wiring.connect(m, wiring.flipped(self.axi), controller.axi)
         m.d.comb += [self.ready.eq(controller.ready), self.events.eq(controller.events)]
+        assert_axi_rules(m, self.axi)
         return m
 
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import cocotb
 import pytest
+from cocotbext.axi import AxiBurstType
 
 from warploom.arch.config import PRESETS, DramTiming
 from warploom.sim.dram import inherited_descriptor, map_contents
 from warploom.tb import plan
+from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.simulation import parameter, simulate
 from warploom.tb.memory.dram_bench import DramBench, start
 
@@ -43,6 +45,40 @@ async def bursts_land_at_their_addresses(dut, stall):
     pages = random.sample(range(0, len(dram), 4096), 72)
     for task in [cocotb.start_soon(user(pages[n::12])) for n in range(12)]:
         await task
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def narrow_fixed_and_wrapping_bursts_follow_their_rules(dut):
+    _, master = await start(dut, CONFIG, 0.3)
+    dram, new = map_contents(inherited_descriptor()), random.randbytes(256)
+    for size in range(7):
+        await master.write(4096 * size + 37, new[:100], size=size)
+        assert dram[4096 * size + 37 :][:100].tobytes() == new[:100]
+        assert (await master.read(4096 * size + 40, 90, size=size)).data == new[3:93]
+    await master.write(0x8080, new, burst=AxiBurstType.WRAP)
+    assert dram[0x8000:0x8100].tobytes() == new[128:] + new[:128]
+    assert (await master.read(0x80C0, 256, burst=AxiBurstType.WRAP)).data == new[64:] + new[:64]
+    await master.write(0x9000, new, burst=AxiBurstType.FIXED)
+    assert (await master.read(0x9000, 128, burst=AxiBurstType.FIXED)).data == new[192:] * 2
+
+
+@cocotb.test(timeout_time=100, timeout_unit="us")
+@cocotb.parametrize(first=["aw", "w"])
+async def a_master_may_finish_one_write_channel_before_it_begins_the_other(dut, first):
+    tb = await Bench.start(dut, DramBench(CONFIG))
+    axi, lines = tb.axi, [random.randbytes(64) for _ in range(3)]
+    address = [{"awaddr": 0x140, "awlen": 2, "awsize": 6, "awburst": 1}]
+    data = [{"wdata": line, "wstrb": 2**64 - 1, "wlast": line is lines[-1]} for line in lines]
+    await tb.settle()
+    assert (axi.arready, axi.awready, axi.wready) == (1, 1, 1), "a READY waits for its VALID"
+    for channel in ["aw", "w"] if first == "aw" else ["w", "aw"]:
+        for beat in address if channel == "aw" else data:
+            axi.drive(**beat, **{f"{channel}valid": 1})
+            await tb.until(lambda channel=channel: axi[f"{channel}ready"])
+        axi[f"{channel}valid"] = 0
+        await tb.tick(10)
+    await tb.until(lambda: axi.bvalid)
+    assert map_contents(inherited_descriptor())[0x140:0x200].tobytes() == b"".join(lines)
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")

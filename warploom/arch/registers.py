@@ -29,6 +29,7 @@ class Register(IntEnum):
     THROTTLE = (
         0x018  # Instructions and array rows of a core in THROTTLE_COST cycles; 0 is no limit.
     )
+    MEMORY_BASE = 0x01C  # The AXI address of the GPU's memory, a multiple of 64. RESET keeps it.
     FAULT_KIND = 0x020  # Read: Fault, of the first fault.
     FAULT_PLACE = 0x024  # Read: PLACE. The WARP registers tell the rest.
     FAULT_PC = 0x028
@@ -64,7 +65,7 @@ COUNTER_BASE = 0x400
 class Control(IntFlag):
     """Actions. After either, the host polls STATUS until READY."""
 
-    RESET = 1  # Resets the whole chip, counters included. Only while DONE or FAULT.
+    RESET = 1  # Resets the whole chip, counters included, once its AXI transactions have ended.
     INVALIDATE = 2  # Empties the L2 and the instruction caches. Only while DONE.
 
 
@@ -89,6 +90,7 @@ class Fault(Enum):
     DEADLOCK = 7
     TIMEOUT = 8
     BAD_LAUNCH = 9  # An empty grid or block, or a block that fits no core.
+    BUS_ERROR = 10  # The memory answered a read or a write with SLVERR or DECERR.
 
 
 class WarpState(Enum):

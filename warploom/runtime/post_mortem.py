@@ -34,6 +34,8 @@ def explain_fault(port: Port, config: Config, batch: Mapping[int, Launch], limit
         return _timeout(port, config, batch, limit)
     if fault is Fault.BAD_LAUNCH:
         return LaunchError("the GPU refused a launch: is the config the one it was built with?")
+    if fault is Fault.BUS_ERROR:
+        return _bus_error(batch)
 
     place, pc = port.read(Register.FAULT_PLACE), port.read(Register.FAULT_PC)
     port.write(Register.WARP_SELECT, place)
@@ -54,6 +56,15 @@ def explain_fault(port: Port, config: Config, batch: Mapping[int, Launch], limit
     error.kind, error.kernel, error.address = fault.name.lower(), launch.kernel.name, address
     error.block, error.thread = block, thread
     error.file, error.line = module.source_line(pc) or (None, None)
+    return error
+
+
+def _bus_error(batch: Mapping[int, Launch]) -> KernelFault:
+    """An answer on AXI does not say which thread asked."""
+    names = list(dict.fromkeys(launch.kernel.name for launch in batch.values()))
+    cause = "bus error: the memory answered a read or a write with SLVERR or DECERR"
+    error = KernelFault(f"{cause} in kernel {' or '.join(names)}")
+    error.kind, error.kernel = Fault.BUS_ERROR.name.lower(), names[0]
     return error
 
 
