@@ -172,7 +172,9 @@ def test_what_the_array_cannot_do_is_refused_by_name(emu, statement, cause):
         emu.compile(f'__global__ void k(int* x) {{ asm volatile("{statement}" : "+r"(*x)); }}')
 
 
-@pytest.mark.parametrize(("arch", "value"), [(None, 700), ("sm_80", 800), ("compute_75", 750)])
+@pytest.mark.parametrize(
+    ("arch", "value"), [(None, 700), ("sm_80", 800), ("native", 800), ("compute_75", 750)]
+)
 def test_the_architecture_that_a_kernel_sees(emu, arch, value):
     text = "#ifdef __CUDA_ARCH__\n__global__ void k(int* x) { *x = __CUDA_ARCH__; }\n#endif"
     emu.compile(text, arch=arch).kernel("k")(1, 1, (x := emu.zeros(1, np.int32),))

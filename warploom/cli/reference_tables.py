@@ -59,7 +59,7 @@ def _numbered(members: Iterable[isa.Csr | Register], step: int) -> str:
 
 def _presets() -> str:
     def show(name: str, value: object) -> object:
-        if isinstance(value, int) and name.endswith("_bytes") and value:
+        if isinstance(value, int) and name.endswith("_bytes") and value >= KIB:
             return f"{value // KIB**2} MiB" if value >= KIB**2 else f"{value // KIB} KiB"
         return str(value).lower()
 

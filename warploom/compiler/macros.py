@@ -43,7 +43,7 @@ def with_arch(defines: Mapping[str, object] | None, arch: str | None) -> dict[st
     """The macros of a source whose ``__CUDA_ARCH__`` is to be ``arch``, such as ``sm_80``."""
     if arch is None:
         return dict(defines or {})
-    named = re.fullmatch(r"(?:sm|compute)_([5-8]\d)", arch)
+    named = re.fullmatch(r"(?:sm|compute)_([5-8]\d)", "sm_80" if arch == "native" else arch)
     if not named:
         raise CompileError(f"the architecture {arch} is not supported: it may be sm_50 to sm_89")
     return {**(defines or {}), ARCH: 10 * int(named[1])}
