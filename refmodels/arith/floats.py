@@ -18,6 +18,10 @@ Reals = NDArray[np.floating[Any]]
 SINGLE_NAN = np.uint32(0x7FC0_0000)
 HALF_NAN = np.uint32(0x7E00)
 HALF_BOX = np.uint32(0xFFFF_0000)
+# As arrays, which NumPy takes faster than numbers.
+_ONE, _THREE, _TOP_BIT, _TWICE_LEAST_NORMAL = (
+    np.array(n, np.uint32) for n in (1, 3, 1 << 31, 1 << 24)
+)
 
 
 def unbox(bits: Words) -> Words:
@@ -36,7 +40,7 @@ def encode(values: Reals) -> Words:
     if values.dtype == np.float16:
         return np.where(nan, HALF_NAN, values.view(np.uint16)) | HALF_BOX
     bits = values.view(np.uint32)
-    return np.where(nan, SINGLE_NAN, bits) if nan.any() else bits
+    return np.where(nan, SINGLE_NAN, bits) if np.count_nonzero(nan) else bits
 
 
 def narrow(exact: Reals, half: bool, rounding: Rounding) -> Reals:
@@ -72,14 +76,14 @@ def sum_to_odd(x: Reals, y: Reals) -> Reals:
 
 def fused_single(a: Reals, b: Reals, c: Reals) -> Reals:
     """``a * b + c`` of float32 values to nearest even: the common case, done quickly."""
-    product = np.multiply(a, b, dtype=np.float64)
-    total = product + c
+    product = a.astype(np.float64) * b.astype(np.float64)
+    total = product + c.astype(np.float64)
     result = total.astype(np.float32)
     # Rounding twice goes wrong only from a sum that landed midway between two FP32 values.
-    midway = (total.view(np.uint64).astype(np.uint32) << 3) == 0x8000_0000
-    subnormal = (result.view(np.uint32) << 1) - 1 < 0x0100_0000
+    midway = (total.view(np.uint64).astype(np.uint32) << _THREE) == _TOP_BIT
+    subnormal = (result.view(np.uint32) << _ONE) - _ONE < _TWICE_LEAST_NORMAL
     doubtful = midway | subnormal
-    if doubtful.any():
+    if np.count_nonzero(doubtful):
         result[doubtful] = sum_to_odd(product[doubtful], c[doubtful].astype(np.float64))
     return result
 

@@ -95,11 +95,15 @@ _WITH_THREE_SOURCES: dict[IntOp, Callable[[Words, Words, Words], Integers]] = {
 }
 
 
+def function_of(op: IntOp) -> tuple[Callable[..., Integers], int]:
+    """What computes an operation, in a dtype of its own choice, and how many operands it takes."""
+    return (_WITH_THREE_SOURCES[op], 3) if op in _WITH_THREE_SOURCES else (_OPERATIONS[op], 2)
+
+
 def integer(op: IntOp, a: Words, b: Words, c: Words) -> Words:
     """One operation of the integer lanes."""
-    if op in _WITH_THREE_SOURCES:
-        return _WITH_THREE_SOURCES[op](a, b, c).astype(np.uint32, copy=False)
-    return _OPERATIONS[op](a, b).astype(np.uint32, copy=False)
+    function, count = function_of(op)
+    return function(*(a, b, c)[:count]).astype(np.uint32, copy=False)
 
 
 def divide(op: DivideOp, a: Words, b: Words) -> Words:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ from warploom.refmodels.emulator.halt import Halt
 from warploom.refmodels.emulator.memory import POISON, AddressSpace
 from warploom.refmodels.emulator.warps import AT_BARRIER, EXITED, Lanes, Rows, Warps, Words
 
-_CONDITIONS = {
+CONDITIONS = {
     ControlOp.BEQ: (np.equal, np.uint32),
     ControlOp.BNE: (np.not_equal, np.uint32),
     ControlOp.BLT: (np.less, np.int32),
@@ -57,6 +57,18 @@ class Step:
     results: list[int]
     constant: int
     rounding: Rounding
+
+
+@lru_cache(1 << 16)  # A short launch would spend most of its time here.
+def _decoded(pc: int, word: int) -> tuple[Step | None, int]:
+    """The instruction, if the word is one, and how many registers a thread must have for it."""
+    if not (row := isa.decode(word)):
+        return None, 0
+    sources, results = ([r.number(word) for r in side] for side in (row.sources, row.results))
+    constant = (isa.immediate(row.immediate, word) + pc * row.pc_relative) % 2**32
+    flow = row.polls, isa.closes_loop(row, word), pc + isa.length(word)
+    step = Step(pc, word, row, row.unit, *flow, sources, results, constant, isa.rounding(row, word))
+    return step, isa.registers_needed(row, word)
 
 
 class Cohort:
@@ -125,18 +137,9 @@ class Executor:
         if pc % 4 or pc not in self._memory.global_range:
             raise cohort.halt(Fault.MISALIGNED if pc % 4 else Fault.OUTSIDE_MEMORY, pc)
         word = isa.word_at(self._memory.dram.data, pc - GLOBAL_BASE)
-        row = isa.decode(word)
-        if (
-            not row
-            or row.name in self._lacking
-            or isa.registers_needed(row, word) > len(self.registers)
-        ):
+        step, registers = _decoded(pc, word)
+        if not step or step.instruction.name in self._lacking or registers > len(self.registers):
             raise cohort.halt(Fault.ILLEGAL_INSTRUCTION)
-        sources, results = ([r.number(word) for r in side] for side in (row.sources, row.results))
-        constant = (isa.immediate(row.immediate, word) + pc * row.pc_relative) % 2**32
-        rounding = isa.rounding(row, word)
-        flow = row.polls, isa.closes_loop(row, word), pc + isa.length(word)
-        step = Step(pc, word, row, row.unit, *flow, sources, results, constant, rounding)
         self._steps[pc] = step
         return step
 
@@ -216,8 +219,8 @@ class Executor:
     ) -> int | None:
         warps, rows, following = self._warps, cohort.rows, step.following
         target = (step.pc + step.constant) % 2**32
-        if op in _CONDITIONS:
-            condition, view = _CONDITIONS[op]
+        if op in CONDITIONS:
+            condition, view = CONDITIONS[op]
             taken = condition(inputs[0].view(view), inputs[1].view(view))
             count = np.count_nonzero(taken if cohort.full else taken & cohort.lanes)
             if count in (0, cohort.size):

@@ -7,6 +7,7 @@ are set aside until the others have had a turn, so a lock between them is always
 
 import math
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,8 @@ _POLL = 256
 
 class Grid:
     """The state of a launch. A *slot* holds one block at a time."""
+
+    runs_freely = True  # Whether the time that it takes says how long the rest will.
 
     def __init__(
         self,
@@ -62,9 +65,11 @@ class Grid:
         self.occupied = np.zeros(slots, bool)
         self.block_index = np.zeros((3, slots * self.per_block, 1), np.uint32)
         self.counts: Counter[str] = Counter()
+        self.on_progress: Callable[[int], None] | None = None  # Hears how many blocks have ended.
         self._thread = np.tile(np.arange(self.per_block * WARP_SIZE), slots).reshape(-1, WARP_SIZE)
         self._constants = self._constant_csrs()
 
+    @np.errstate(all="ignore")
     def run(self, limit: int) -> None:
         """Run to the end, or until ``limit`` warp instructions have been issued."""
         warps, total = self.warps, math.prod(self.shape)
@@ -81,6 +86,8 @@ class Grid:
                 continue
             if self.counts["issued"] >= limit:
                 raise Halt(Fault.TIMEOUT)
+            if self.on_progress:
+                self.on_progress(self.counts["blocks"] - int(np.count_nonzero(self.occupied)))
             cohort = Cohort(warps, np.flatnonzero(pcs == pc))
             pcs[cohort.rows] = NOWHERE
             allowed = min(_TURN, -(-(limit - self.counts["issued"]) // cohort.numbers.size))
@@ -102,16 +109,17 @@ class Grid:
         """Run ``cohort`` while it stays together and below ``others_at``; return what it spent."""
         warps, executor = self.warps, self.executor
         stop, spent, issued = min(others_at, warps.next_join(cohort.rows)), 0, 0
+        is_divided = warps.divided[cohort.rows].any()  # Only then is there anyone to yield to.
         try:
             while True:
                 step = executor.fetch(pc, cohort)
-                if step.closes_loop and warps.yield_if_spinning(cohort.rows):
+                if is_divided and step.closes_loop and warps.yield_if_spinning(cohort.rows):
                     self.settle(cohort, step, pc)
                     return spent
                 issued += 1
                 following = executor.execute(step, cohort)
                 spent += _POLL if step.polls else 1
-                if step.polls:
+                if is_divided and step.polls:
                     warps.count_poll(cohort.rows)
                 if following is None or following >= stop or spent >= allowed:
                     self.settle(cohort, step, following)

@@ -11,6 +11,7 @@ import numpy as np
 from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.config import LINE_BYTES, Config
 from warploom.arch.counters import COUNTERS
+from warploom.arch.progress import LISTENER
 from warploom.arch.registers import (
     COUNTER_BASE,
     MAGIC,
@@ -29,6 +30,7 @@ from warploom.arch.registers import (
 from warploom.refmodels.emulator.grid import Grid
 from warploom.refmodels.emulator.halt import Halt
 from warploom.refmodels.emulator.memory import Bytes
+from warploom.refmodels.emulator.quick import QuickExecutor
 from warploom.refmodels.emulator.warps import AT_BARRIER, EXITED, as_bits
 
 
@@ -109,6 +111,8 @@ class Emulator:
             grid = None
             try:
                 grid = self._make_grid(registers[Register.MEMORY_END], packet)
+                if grid.runs_freely and (listener := LISTENER.get()):
+                    grid.on_progress = lambda ended: listener(self._counts["blocks"] + ended, True)
                 grid.run(limit or 1 << 64)
                 registers[queue + QueueRegister.HEAD] = (head + 1) % 2**32
                 self._counts["launches"] += 1
@@ -124,7 +128,7 @@ class Emulator:
 
     def _make_grid(self, memory_end: int, packet: dict[str, int]) -> Grid:
         """The sanitizer and the debugger have grids of their own."""
-        return Grid(self._config, self.dram[self._base :], memory_end, packet)
+        return Grid(self._config, self.dram[self._base :], memory_end, packet, QuickExecutor)
 
     def _reset(self) -> None:
         self._registers: Counter[int] = Counter()

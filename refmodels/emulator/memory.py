@@ -115,6 +115,23 @@ class AddressSpace:
             olds[place.some] = _apply_in_turn(store, indices, op, operands)
         return np.ascontiguousarray(olds.view(np.uint32).reshape(addresses.size, -1).T)
 
+    def window_of_words(self, address: int, size: int) -> tuple[int, Words, Threads | None] | None:
+        """Global or shared memory, if ``address`` is in either, as far as accesses of ``size`` fit.
+
+        Gives its first address and its words. If each block has a row of those, it also gives the
+        row of each thread.
+        """
+        shared = self.local[SHARED_BASE]
+        if address in self.global_range:
+            start, stop = self.global_range.start, self.global_range.stop // size * size
+            return start, self.dram[start - GLOBAL_BASE : stop - GLOBAL_BASE].view(np.uint32), None
+        if not 0 <= address - SHARED_BASE < shared.shape[1]:
+            return None
+        words = shared.view(np.uint32)[:, : shared.shape[1] // size * size // 4]
+        if len(words) == 1:
+            return SHARED_BASE, words[0], None
+        return SHARED_BASE, words, np.arange(len(words)).repeat(self._block_threads)
+
     def _locate(
         self,
         threads: Threads,

@@ -1,5 +1,6 @@
 """The host's side of the register protocol: reset, the command queues, caches and counters."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from warploom.arch.config import LINE_BYTES, Config
 from warploom.arch.counters import COUNTERS
 from warploom.arch.errors import SimulatorError
 from warploom.arch.port import Port
+from warploom.arch.progress import BLOCKS_COUNTER, LISTENER
 from warploom.arch.registers import (
     COUNTER_BASE,
     MAGIC,
@@ -25,10 +27,12 @@ from warploom.runtime.launch import Launch
 from warploom.runtime.lock import DeviceLock
 from warploom.runtime.observer import Observer
 from warploom.runtime.post_mortem import explain_fault
+from warploom.runtime.progress import showing_blocks
 
 _RING_BYTES = RING_PACKETS * LINE_BYTES
 _ARGUMENT_BYTES = 32 * 1024
 _WATCH_CYCLES = 64
+_REPORTING_PAUSE = 256  # Between polls as far apart as this, the blocks are counted too.
 _READY_POLLS = 100_000
 
 
@@ -59,7 +63,7 @@ class Driver:
             self._counted: Counter[str] = Counter()
             self._tails = [0] * len(self._rings)
             self._ring_known: set[int] = set()
-            self._argument_bytes = self._limit = 0
+            self._argument_bytes = self._limit = self._blocks = 0
             self._reach = 0  # The GPU may have cached any address below this.
             self._stale = False
 
@@ -68,6 +72,10 @@ class Driver:
         raw = data if isinstance(data, np.ndarray) else np.frombuffer(data, np.uint8)
         self.view(address, raw.size)[:] = raw
         self._stale |= not fresh and address < self._reach
+
+    def distrust_caches(self) -> None:
+        """Empty them before the next launch."""
+        self._stale = True
 
     def view(self, address: int, size: int) -> np.ndarray:
         """Bytes of DRAM, which holds every write of the launches that have finished."""
@@ -137,8 +145,10 @@ class Driver:
         self._reach = max(self._reach, memory_end)
         for queue in queues:
             port.write(_register(queue, QueueRegister.TAIL), self._tails[queue] % 2**32)
-        ends = self._watch([launch.queue for launch in batch.values()]) if timed else []
-        port.wait_for_interrupt()
+        with showing_blocks(self._config, list(batch.values()), self._blocks):
+            ends = self._watch([launch.queue for launch in batch.values()]) if timed else []
+            port.wait_for_interrupt()
+        self._blocks += sum(math.prod(launch.grid) for launch in batch.values())
         for observer in self.observers:
             observer.synchronised()
         if port.read(Register.STATUS) & Status.FAULT:
@@ -158,6 +168,10 @@ class Driver:
             self.port.idle(pause)
             waited += pause
             status = self.port.read(Register.STATUS)
+            if pause >= _REPORTING_PAUSE:  # Also without a listener, who must not change the time.
+                begun = self.port.read(BLOCKS_COUNTER)
+                if listener := LISTENER.get():
+                    listener(begun, False)
             for queue, numbers in unfinished.items():
                 head = self.port.read(_register(queue, QueueRegister.HEAD))
                 while len(numbers) > (self._tails[queue] - head) % 2**32:

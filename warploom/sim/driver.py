@@ -5,6 +5,7 @@ Python wakes for each cycle of a register access, and otherwise sleeps while the
 
 import ctypes
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from cocotb.simtime import get_sim_time
@@ -12,6 +13,7 @@ from cocotb.task import resume
 from cocotb.triggers import First, RisingEdge, Timer
 
 from warploom.arch.errors import SimulatorError
+from warploom.arch.progress import BLOCKS_COUNTER
 from warploom.arch.registers import QUEUE_BASE, QUEUE_STRIDE, QueueRegister, Register, Status
 from warploom.external.toolchain import Progress, quiet
 from warploom.sim.launch import CYCLE_PS
@@ -32,6 +34,7 @@ class AsyncDriver:
 
     def __init__(self, dut: Any, progress: Progress = quiet) -> None:  # noqa: ANN401
         self._dut, self._progress = dut, progress
+        self.on_blocks: Callable[[int], None] | None = None  # Hears how many have begun, in a wait.
         self._edge = RisingEdge(dut.clk)
         self._native = ctypes.CDLL(None)
         self._window = os.environ.get("WARPLOOM_WAVES_WINDOW")
@@ -95,6 +98,8 @@ class AsyncDriver:
             await First(RisingEdge(irq), Timer(_REPORT_CYCLES * CYCLE_PS + 1, "ps"))
             if not irq.value:
                 self._progress(f"{self.cycle - start:,} cycles")
+                if self.on_blocks:
+                    self.on_blocks(await self.read(BLOCKS_COUNTER))
         await self._edge
 
     async def idle(self, cycles: int) -> None:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError, SimulatorError
 from warploom.arch.finalizers import finalizer
+from warploom.arch.progress import LISTENER
 from warploom.arch.registers import ADDRESS_BITS
 from warploom.external import processes
 from warploom.external.toolchain import Progress, quiet
@@ -180,7 +181,10 @@ class RtlPort:
                     raise SimulatorError(value)
                 if kind == "result":
                     return value
-                self._progress(value)
+                if kind == "progress":
+                    self._progress(value)
+                elif listener := LISTENER.get():
+                    listener(value, False)
         except BaseException:  # The two sides may no longer agree on whose turn it is.
             self.close()
             raise

@@ -16,6 +16,7 @@ async def serve(dut: Any) -> None:  # noqa: ANN401
     """Answer calls until the parent hangs up. Waiting for one holds simulated time still."""
     parent = Connection(int(os.environ["WARPLOOM_PORT_FD"]))
     driver = AsyncDriver(dut, lambda step: parent.send(("progress", step)))
+    driver.on_blocks = lambda begun: parent.send(("blocks", begun))
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             name, *arguments = parent.recv()

@@ -41,6 +41,7 @@ class StoppableGrid(Grid):
     The kernel itself counts as the first.
     """
 
+    runs_freely = False
     step: Step
     cohort: Cohort
 
