@@ -24,7 +24,7 @@ COMMAND = [sys.executable, "-m", "warploom"]
 
 # It needs the support library, a stand-in header and a macro, which all have caches of their own.
 PROGRAM = """
-#include <cuda/std/cstdint>
+#include <cufft.h>
 __global__ void third(double* x) { *x /= DIVISOR; }
 int main() {
     double* x;

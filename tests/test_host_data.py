@@ -6,10 +6,12 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import warploom as wl
 from warploom.arch.errors import InputError
 
 MATRIX = np.arange(24, dtype=np.float32).reshape(4, 6)
@@ -50,3 +52,28 @@ def test_a_refusal_keeps_its_cause(emu):
 def test_the_pytorch_example():
     example = Path(__file__).parent.parent / "examples" / "torch_attention.py"
     subprocess.run([sys.executable, example, "emu"], check=True, timeout=300)
+
+
+def tensor(host, start=0, place="cpu"):
+    """As much of a PyTorch tensor as a launch looks at."""
+    storage = SimpleNamespace(data_ptr=lambda: host.ctypes.data, nbytes=lambda: host.nbytes)
+    view = SimpleNamespace(dtype=f"torch.{host.dtype}", device=SimpleNamespace(type=place))
+    view.data_ptr, view.untyped_storage = lambda: host[start:].ctypes.data, lambda: storage
+    return view
+
+
+def test_a_cuda_kernel_borrows_tensors(emu):
+    module = emu.compile("""
+    __global__ void add(float* x, const float* y) { x[threadIdx.x] += y[threadIdx.x]; }
+    void solve(float* x, const float* y) { add<<<1, 2>>>(x, y); }
+    """)
+    add, host = module.kernel("add"), np.arange(4, dtype=np.float32)
+    add(1, 2, (tensor(host, 2), tensor(host)))
+    module.function("solve")(tensor(host), tensor(host, 2))
+    assert host.tolist() == [2, 5, 2, 4]
+    with pytest.warns(UserWarning, match="points at float32, but the array holds float64"):
+        add(1, 1, (tensor(np.zeros(2)), tensor(host)))
+    with pytest.raises(wl.LaunchError, match="argument 2 is a tensor on"):
+        add(1, 1, (tensor(host), tensor(host, place="meta")))
+    with pytest.raises(wl.LaunchError, match=r"argument 1 \(x\) is the host address 0x7f"):
+        add(1, 1, (0x7F12_3456_7000, None))

@@ -4,6 +4,7 @@ import ctypes
 import re
 import shutil
 import subprocess
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -83,13 +84,11 @@ def test_formats_match_the_c_library():
 @pytest.mark.parametrize(
     ("header", "statement", "message"),
     [
-        ("cub/cub.cuh", "typedef cub::BlockReduce<int, 32> Sum;", "CUB is not supported"),
-        ("thrust/scan.h", "thrust::inclusive_scan(x, x + 4, x);", "Thrust is not supported"),
-        ("cublas_v2.h", "cublasHandle_t handle;", "cuBLAS is not supported"),
+        ("cublas_v2.h", "cublasStrsm(0);", "this part of cuBLAS is not supported: cublasStrsm"),
         ("curand_kernel.h", "curandState state;", "cuRAND is not supported"),
-        ("cuda.h", "x[0] = tex1Dfetch<int>(0, 1);", "texture or surface memory is not"),
+        ("cuda.h", "x[0] = tex2DLod<int>(0, 1, 1, 1);", "a mipmap or a gather is not"),
         ("cuda.h", "k<<<1, 1>>>(x);", "dynamic parallelism"),
-        ("cooperative_groups.h", "cooperative_groups::this_grid().sync();", "grid sync is not"),
+        ("cooperative_groups.h", "cooperative_groups::this_cluster();", "a cluster of blocks is"),
     ],
 )
 def test_what_is_missing_is_named(header, statement, message):
@@ -99,8 +98,8 @@ def test_what_is_missing_is_named(header, statement, message):
 
 def test_unused_libraries_and_what_nvcc_lets_pass(emu):
     source = """
-    #include <cub/block/block_scan.cuh>
-    #include <thrust/device_vector.h>
+    #include <cufft.h>
+    #include <cutlass/gemm/device/gemm.h>
     __device__ int put(int* x, int n) { register uint3 v{n, n + 1, 0}; *x = v.y; }
     __device__ long long atomicAdd(long long* x, long long n) { return put((int*)x, n); }
     struct Best { float value = -1; };
@@ -175,3 +174,50 @@ def test_the_compile_command(warploom):
     assert "heavy" not in out
     assert warploom(f"compile {options} --kernel absent")[0] == 1
     assert warploom(f"compile {options} --block 0")[0] == 2
+
+
+def test_a_table_of_a_kernels_own_shared_arrays(emu):
+    source = """__global__ void k(int* x) {
+        __shared__ int a[4], b[4];
+        int* const table[] = {a, b};
+        a[1] = 5, b[1] = 7;
+        __syncthreads();
+        x[threadIdx.x] = table[x[threadIdx.x]][1];
+    }"""
+    emu.compile(source).kernel("k")(1, 2, (x := emu.asarray([1, 0], np.int32),))
+    assert x.get().tolist() == [7, 5]
+
+
+def test_doubles_in_a_directed_rounding(emu, rng):
+    source = """
+    #define BOTH(op, ...) *out++ = __d##op##_rd(__VA_ARGS__), *out++ = __d##op##_ru(__VA_ARGS__);
+    __global__ void k(double* out, const double2* in) {
+        const auto [a, b] = in[threadIdx.x];
+        out += 8 * threadIdx.x;
+        BOTH(add, a, b) BOTH(mul, a, b) BOTH(div, a, b) BOTH(sqrt, fabs(a))
+    }"""
+    pairs = np.vstack([rng.normal(size=(28, 2)), [[4, 2], [1, 1e-300], [1e-200, -1e-200], [3, -3]]])
+    out = emu.zeros((32, 4, 2))
+    emu.compile(source).kernel("k")(1, 32, (out, emu.asarray(pairs)))
+    for pair, bounds in zip(pairs, out.get(), strict=True):
+        a, b = map(Fraction, pair)
+        for n, (exact, (low, high)) in enumerate(
+            zip([a + b, a * b, a / b, abs(a)], bounds, strict=True)
+        ):
+            least, most = (Fraction(x) ** (2 if n == 3 else 1) for x in (low, high))
+            assert least == exact == most or (
+                least < exact < most and np.nextafter(low, np.inf) == high
+            )
+
+
+def test_contended_atomics_in_software_give_each_thread_its_own_turn(emu):
+    source = """__global__ void k(unsigned long long* totals, unsigned* counts, uint2* out) {
+        const int t = threadIdx.x;
+        out[t].x = atomicAdd(totals + t % 2, 1ull << 32 | 1);
+        out[t].y = atomicInc(counts + t % 2, 99);
+    }"""
+    totals, counts = emu.zeros(2, np.uint64), emu.zeros(2, np.uint32)
+    out = emu.zeros((32, 4), np.uint32)
+    emu.compile(source).kernel("k")(1, 64, (totals, counts, out))
+    assert (totals.get().tolist(), counts.get().tolist()) == ([32 << 32 | 32] * 2, [32, 32])
+    assert (np.sort(out.get(), axis=0) == np.arange(32)[:, None]).all()

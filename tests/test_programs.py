@@ -185,7 +185,8 @@ def test_the_examples_compile_with_nvcc(name, tmp_path):
 
 @needs_nvcc
 def test_constants_have_nvidias_values(tmp_path):
-    header = (INCLUDE / "driver_types.h").read_text()
+    files = "driver_types.h", "warploom/texture_types.h", "warploom/graph_api.h"
+    header = "".join((INCLUDE / file).read_text() for file in files)
     constants = re.findall(r"\b(cuda\w+)(?:,| =)? (\d+)\b", header)
     assert len(constants) > 100
     checks = [f'static_assert({name} == {value}, "{name}");' for name, value in constants]

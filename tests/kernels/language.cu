@@ -13,7 +13,7 @@
 #include <math_constants.h>
 #include <vector_functions.h>
 
-#include <cuda/std/limits>
+#include <limits>
 #include <limits>
 #include <type_traits>
 
@@ -35,7 +35,7 @@ KERNEL(overloads) {
     CHECK(powf(2, threadIdx.x * one) == (float)(1ull << threadIdx.x) && log2(8 * one) == 3);
     CHECK(log2f(1ull << threadIdx.x * one) == threadIdx.x && exp2f(threadIdx.x * one) == 1ull << threadIdx.x);
     CHECK(min(n, (size_t)9) == 7 && max(-one, 0) == 0 && std::max(f, 3.0f) == 3 && llmin(n, -1) == -1);
-    CHECK(f < std::numeric_limits<float>::infinity() && -f > cuda::std::numeric_limits<float>::lowest());
+    CHECK(f < std::numeric_limits<float>::infinity() && -f > std::numeric_limits<float>::lowest());
     CHECK(f < CUDART_INF_F && CUDART_PI_F == (float)M_PI && std::isnan(sqrtf(-f)) && !isinf(d));
     int exponent;
     float whole;

@@ -44,6 +44,16 @@ def test_a_tensor_on_the_host_is_borrowed_with_its_whole_storage(emu):
     assert np.array_equal(host - np.arange(200), np.repeat([0, 3, 0], [4, 99, 97]))
 
 
+def test_do_bench_gives_simulated_time(device_named):
+    with device_named("rtl-tiny") as gpu:
+        x = gpu.zeros(64, np.int32)
+        with gpu.measure() as run:
+            bump[(1,)](x, (2, 1), 64, None)
+        milliseconds = triton.testing.do_bench(lambda: bump[(1,)](x, (2, 1), 64, None))
+        assert milliseconds == pytest.approx(run.cycles / gpu.info.clock_hz * 1000)
+        assert x.get()[0] == 3 * (1 + 8)
+
+
 def test_num_warps_sets_the_block_as_far_as_the_gpu_allows():
     for config, warps, threads in [("default", 1, 32), ("default", 16, 512), ("tiny", 16, 256)]:
         with wl.Device("emu", config) as gpu:

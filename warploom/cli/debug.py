@@ -30,6 +30,7 @@ def debug(
     arch: Arch = None,
 ) -> None:
     """Debug a program's kernels on the emulator, with gdb's commands. Type help for them."""
+    from warploom.cudart.program import load_linked
     from warploom.files.text import read_text
     from warploom.runtime import Device
     from warploom.tools.debug.debugger import debugged_device, typed_commands
@@ -46,7 +47,9 @@ def debug(
     shell.record_waves = lambda where, path: line_waves(program, config, where, Path(path))
     with Device("emu", machine) as spare, suppress(Quit):
         spare._debug = True
-        if not program.is_script:  # Its kernels are compiled as it launches them.
+        if program.linked:
+            shell.symbols = Symbols(load_linked(spare, program.linked))
+        elif not program.is_script:  # Its kernels are compiled as it launches them.
             shell.symbols = Symbols(
                 spare.compile(file, defines=program.defines, include_dirs=include or [])
             )

@@ -9,6 +9,7 @@ from warploom.arch.errors import Error
 from warploom.cli import (
     bench,
     captures,
+    cc,
     debug,
     doctor,
     hardware,
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 app.command()(sim.sim)
 app.command(context_settings={"ignore_unknown_options": True})(run.run)
+app.command(context_settings=cc.SETTINGS)(cc.cc)
 for command in [see.trace, see.profile, see.sanitize, debug.debug, captures.capture]:
     app.command()(command)
 app.command()(captures.replay)

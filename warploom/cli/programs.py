@@ -1,20 +1,26 @@
 """What the commands that take a whole CUDA program, or a Python script, share."""
 
 import os
+import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from warploom.arch.errors import InputError
+from warploom.arch.cache import cache_folder
+from warploom.arch.errors import CompileError, InputError
 from warploom.cli.console import note
 from warploom.files.overwriting import Roles, check_apart, watching_files
 
 if TYPE_CHECKING:
     from warploom.runtime import Device
 
-File = Annotated[Path, typer.Argument(help="A .cu file with a main, or a Python script.")]
+File = Annotated[
+    Path, typer.Argument(help="A .cu file with a main, a program from cc, or a Python script.")
+]
 Arguments = Annotated[
     list[str] | None, typer.Argument(help="The program's own; after -- if they start with -.")
 ]
@@ -46,19 +52,23 @@ class Program:
     updates: tuple[tuple[str, str], ...] = ()
     maxrregcount: int | None = None
     arch: str | None = None
+    linked: Path | None = None  # The program, if it is one from cc, or was made of several files.
 
     def __post_init__(self) -> None:
         """A mistake in the source should not have to wait for a simulator to be built."""
-        from warploom.cudart.program import compile_program
+        from warploom.compiler.projects import is_linked
+        from warploom.cudart.program import check_linked
         from warploom.runtime.script import check_script
 
         if self.file.suffix.lower() == ".ptx":
             raise InputError(f"{self.file} has no main: load it with gpu.compile in a script")
         with watching_files() as opened:
-            if not self.is_script:
-                compile_program(
-                    self.file, self.defines, self.include or [], maxrregcount=self.maxrregcount
-                )
+            if is_linked(self.file):
+                if self.define or self.include or self.arch or self.maxrregcount is not None:
+                    raise InputError(f"{self.file} is compiled already: give such options to cc")
+                self.linked = check_linked(self.file).path
+            elif not self.is_script:
+                self._compile()
             elif self.define or self.include:
                 raise InputError("-D and -I go with a CUDA program, not with a Python script")
             elif self.maxrregcount is not None or self.arch:
@@ -66,6 +76,32 @@ class Program:
             else:
                 check_script(self.file)
         self._check_outputs(opened)
+
+    def _compile(self) -> None:
+        """If the file is no whole program, the sources that follow it are the rest of that."""
+        from warploom.compiler.projects import SOURCE_OR_OBJECT, build, parse_arguments
+        from warploom.cudart.program import compile_program
+
+        args = self.args or []
+        others = list(takewhile(SOURCE_OR_OBJECT.fullmatch, args))
+        try:
+            if others and self.file.suffix != ".cu":
+                raise CompileError("it has no main of CUDA's")
+            compile_program(
+                self.file, self.defines, self.include or [], maxrregcount=self.maxrregcount
+            )
+        except CompileError as error:
+            if not (others and re.search("undefined reference|has no main", str(error))):
+                raise
+            call = parse_arguments([f"-arch={self.arch}"] if self.arch else [])
+            call.inputs, call.defines = [str(self.file), *others], macros_of(self.define, None)
+            call.header_flags = [f"-I{folder.absolute()}" for folder in self.include or []]
+            self._folder = TemporaryDirectory(dir=cache_folder("host"), prefix="program-")
+            call.output, call.device.maxrregcount = (
+                Path(self._folder.name, self.file.stem),
+                self.maxrregcount,
+            )
+            self.linked, self.args = build(call), args[len(others) :]
 
     def _check_outputs(self, opened: set[Path]) -> None:
         words = [word for arg in self.args or [] for word in (arg, arg.partition("=")[2])]
@@ -93,7 +129,9 @@ class Program:
 
         args, include = self.args or [], self.include or []
         if not self.is_script:
-            return run_program(device, self.file, args, self.defines, include, self.maxrregcount)
+            return run_program(
+                device, self.linked or self.file, args, self.defines, include, self.maxrregcount
+            )
         opened: set[Path] = set()
         try:
             with watching_files() as opened:

@@ -5,7 +5,6 @@ which a module loads at any address, and the DWARF table of lines.
 """
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,7 +52,11 @@ def write_elf(program: Program, metadata: object, debug_sections: Sections, work
     lines += _text(program)
     for name, datum in program.data.items():
         lines += _variable(name, datum)
-    lines += [_FIRST_UNIT, f'.section {METADATA_SECTION},"",@progbits', '.incbin "metadata"']
+    lines += [
+        _FIRST_UNIT,
+        f'.section {METADATA_SECTION},"",@progbits',
+        f".incbin {toolchain.quoted(work / 'metadata')}",
+    ]
     defined = {*absolute, *program.data, *program.routines}
     defined.update(label for each in program.routines.values() for label in each.code.labels)
     lines += _debug_information(debug_sections, defined)
@@ -69,7 +72,7 @@ def _text(program: Program) -> Iterator[str]:
     places = (place for each in program.routines.values() for place in each.code.places.values())
     files = {file: n for n, file in enumerate(dict.fromkeys(file for file, _ in places), 1)}
     for file, number in files.items():
-        yield f'.file {number} "{_escaped(os.fsencode(file))}"'
+        yield f".file {number} {toolchain.quoted(file)}"
     for n, (name, routine) in enumerate(program.routines.items()):
         # In a section of its own, a routine without lines does not get its neighbour's.
         yield f'.section .text.{n},"ax",@progbits\n.p2align 3\n.type "{name}",@function\n"{name}":'
@@ -110,16 +113,12 @@ def _variable(name: str, datum: Datum) -> Iterator[str]:
     for offset, symbol in datum.addresses.items():
         yield f".reloc . + {offset}, R_RISCV_32, {_sum(symbol)}"
     if datum.initial:
-        yield f'.ascii "{_escaped(datum.initial)}"'
+        yield f".ascii {toolchain.quoted(datum.initial)}"
     yield f".zero {datum.size - len(datum.initial)}"
 
 
 def _sum(symbol: Symbol) -> str:
     return f'"{symbol.name}" + {symbol.offset}'
-
-
-def _escaped(raw: bytes) -> str:
-    return "".join(f"\\{byte:03o}" for byte in raw)
 
 
 def _debug_information(sections: Sections, defined: set[str]) -> Iterator[str]:

@@ -165,7 +165,7 @@ class _Linker:
 
             def symbol(name: str) -> str:
                 found = self.module.variables.get(name) or self.module.functions.get(name)
-                if found is None:
+                if (found := found or self.module.inner_shared.get(name)) is None:
                     raise refusal(declared.place, f"{name} is not declared")
                 return self.symbol(found, declared.place)
 

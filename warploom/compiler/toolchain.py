@@ -54,6 +54,7 @@ def fingerprint() -> str:
     return digest(platform.machine(), sources_hash("compiler", *used, tools=["ziglang"]))
 
 
+@cache
 def zig_folder() -> Path:
     """The folder of the installed ``ziglang`` wheel."""
     spec = importlib.util.find_spec("ziglang")
@@ -64,16 +65,20 @@ def zig_folder() -> Path:
 
 def is_users(file: str) -> bool:
     """Whether a file is none of the headers that come with the compiler."""
-    return not file.startswith((str(INCLUDE), str(zig_folder()), "<built"))
+    return not file.startswith(system_folders())
 
 
-def cuda_flags() -> list[str]:
-    """Flags that parse a file as CUDA, with the host's type sizes, for either side."""
+def system_folders() -> tuple[str, ...]:
+    """How the names of those headers start."""
+    return str(INCLUDE), str(zig_folder()), "<built", str(libraries.cccl_folder())
+
+
+def library_flags(*, for_c: bool = False) -> list[str]:
+    """Flags for this machine, with the standard libraries that come with the compiler."""
     arm = platform.machine().lower() in ("aarch64", "arm64")
     cpu, family = ("aarch64", "aarch64") if arm else ("x86_64", "x86")
     library = [
-        "libcxx/include",
-        "libcxxabi/include",
+        *([] if for_c else ["libcxx/include", "libcxxabi/include"]),
         "include",
         f"libc/include/{family}-linux-gnu",
         "libc/include/generic-glibc",
@@ -81,18 +86,31 @@ def cuda_flags() -> list[str]:
         "libc/include/any-linux-any",
     ]
     return [
-        *("-x", "cuda", f"--target={cpu}-linux-gnu", "-std=c++20"),
-        *("-nocudainc", "-nocudalib", "--cuda-path=/nonexistent", "-nostdinc"),
-        *(f"--cuda-gpu-arch={_GPU}", f"--cuda-feature={_PTX_VERSION}"),
-        *("-Xclang", "-target-sdk-version=12.0"),
-        *("-fno-math-errno", "-fno-threadsafe-statics"),
-        # As with nvcc, memory may be read as another type than it was written as, and a float that
-        # is out of an integer's range is clamped.
-        *("-fno-strict-aliasing", "-fno-strict-float-cast-overflow"),
-        f"-idirafter{libraries.stand_in_folder()}",
-        f"-isystem{INCLUDE}",
+        *(f"--target={cpu}-linux-gnu", "-std=gnu17" if for_c else "-std=c++20", "-nostdinc"),
         *(f"-isystem{zig_folder() / 'lib' / folder}" for folder in library),
         *(f"-D{define}" for define in _LIBRARY_DEFINES),
+    ]
+
+
+def host_flags(*, for_c: bool = False) -> list[str]:
+    """Flags that parse a file of C or C++, which may include CUDA's headers."""
+    return [
+        f"-idirafter{libraries.stand_in_folder()}",
+        *(f"-isystem{INCLUDE}", f"-isystem{libraries.cccl_folder()}"),
+        *library_flags(for_c=for_c),
+        # As with nvcc, memory may be read as another type than it was written as, and a float that
+        # is out of an integer's range is clamped.
+        *("-fno-strict-aliasing", "-fno-strict-float-cast-overflow", "-fno-math-errno"),
+    ]
+
+
+def cuda_flags() -> list[str]:
+    """Flags that parse a file as CUDA, with the host's type sizes, for either side."""
+    return [
+        *("-x", "cuda", *host_flags()),
+        *("-nocudainc", "-nocudalib", "--cuda-path=/nonexistent"),
+        *(f"--cuda-gpu-arch={_GPU}", f"--cuda-feature={_PTX_VERSION}"),
+        *("-Xclang", "-target-sdk-version=12.0", "-fno-threadsafe-statics"),
         *("-include", "cuda_runtime.h"),
     ]
 
@@ -109,15 +127,26 @@ def clang(arguments: Sequence[str | Path], source: str | None = None) -> str:
 
 
 def assemble(code: str, output: Path) -> None:
-    """Turn assembly for the device into an object file. It may include files beside that."""
+    """Turn assembly for the device into an object file."""
     flags = "--target=riscv32-unknown-elf", "-march=rv32i", "-mno-relax", "-gdwarf-4", "-g0"
-    clang([*flags, f"-I{output.parent}", "-c", "-x", "assembler", "-", "-o", output], code)
+    clang([*flags, "-c", "-x", "assembler", "-", "-o", output], code)
+
+
+def quoted(text: str | bytes | Path) -> str:
+    """As a string of the assembler's."""
+    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(text)) + '"'
 
 
 def link(arguments: Sequence[str | Path]) -> None:
     """Run lld."""
     result = _zig(["ld.lld", "--color-diagnostics=never", *arguments], None)
     if result.returncode:
+        raise _error(result.stderr)
+
+
+def archive(arguments: Sequence[str | Path]) -> None:
+    """Run ar."""
+    if (result := _zig(["ar", *arguments], None)).returncode:
         raise _error(result.stderr)
 
 

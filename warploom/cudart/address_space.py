@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from warploom.arch.address_map import GLOBAL_BASE
+from warploom.arch.errors import OutOfMemory
+from warploom.cudart.codes import Refusal
 from warploom.cudart.process import HostProcess
 from warploom.runtime.memory import Memory
 
@@ -60,10 +62,18 @@ class AddressSpace:
         """Whether this is plain memory of the program's, which no copy may use after its call."""
         return not self.on_device(address) and not self.is_registered(address)
 
+    def reserve(self, kind: str, size: int) -> Allocation:
+        """Memory that stays taken while the result lives. The program cannot free it."""
+        new = Allocation(kind, size)
+        try:
+            new.address = self._memory.allocate(new, size, host_visible=kind != "Device")
+        except OutOfMemory as error:
+            raise Refusal("MemoryAllocation", str(error)) from None
+        return new
+
     def allocate(self, kind: str, size: int) -> int:
         """The address of new memory."""
-        new = Allocation(kind, size)
-        new.address = self._memory.allocate(new, size, host_visible=kind != "Device")
+        new = self.reserve(kind, size)
         self.allocations[new.address] = new
         if kind != "Device":
             self._reopen()

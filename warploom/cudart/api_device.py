@@ -5,12 +5,20 @@ import numpy as np
 from warploom.arch.config import CLOCK_HZ, KIB, LINE_BYTES, WARP_SIZE, Config
 from warploom.arch.isa import SHORT_REGISTERS
 from warploom.compiler.macros import USUAL_ARCH
-from warploom.cudart.codes import number, require
+from warploom.cudart.codes import Refusal, number, require
 from warploom.cudart.context import Context, HostKernel, handles
 from warploom.runtime.launch import MAX_GRID
 
 MAX_BLOCK_DEPTH = 64
 _ATTRIBUTE_SLOTS = 128
+_TEXTURE_AXES = {
+    "1D": ["Width"],
+    "2D": ["Width", "Height"],
+    "3D": ["Width", "Height", "Depth"],
+    "1DLayered": ["Width", "Layers"],
+    "2DLayered": ["Width", "Height", "Layers"],
+}
+_TEXTURE_SIZES = [f"MaxTexture{kind}{x}" for kind, axes in _TEXTURE_AXES.items() for x in axes]
 
 
 def default_shared_bytes(config: Config) -> int:
@@ -47,7 +55,9 @@ def _attributes(cuda: Context) -> dict[int, int]:
         "ConcurrentKernels": config.queues > 1,
         **dict.fromkeys(["GlobalL1CacheSupported", "LocalL1CacheSupported"], config.l1_bytes > 0),
         **dict.fromkeys(["KernelExecTimeout", "CanMapHostMemory", "UnifiedAddressing"], 1),
-        **dict.fromkeys(["ManagedMemory", "MemoryPoolsSupported"], 1),
+        **dict.fromkeys(["ManagedMemory", "MemoryPoolsSupported", "CooperativeLaunch"], 1),
+        **dict.fromkeys(["TexturePitchAlignment", "SurfaceAlignment"], 32),
+        **dict.fromkeys(_TEXTURE_SIZES, 1 << 16),  # A coordinate then keeps 8 bits of fraction.
     }
     return {number(f"cudaDevAttr{name}"): int(value) for name, value in figures.items()}
 
@@ -67,6 +77,7 @@ def _finish(cuda: Context, _: int) -> None:
 
 @handles("cudaDeviceSynchronize")
 def _synchronise(cuda: Context) -> None:
+    cuda.require_no_capture(even_relaxed=True)
     cuda.synchronise()
 
 
@@ -83,7 +94,7 @@ def _reset(cuda: Context) -> None:
     cuda.space.registered.clear()
     cuda.kernels = {stub: HostKernel(kernel.symbol) for stub, kernel in cuda.kernels.items()}
     cuda.fault, cuda.handles, cuda.limits, cuda.last_errors = None, {}, {}, {}
-    cuda.device_flags = 0
+    cuda.device_flags, cuda.pool_threshold, cuda.captures = 0, 0, []
 
 
 @handles("cudaGetLastError")
@@ -111,6 +122,22 @@ def _get_device(cuda: Context, result: int) -> None:
 @handles("cudaSetDevice")
 def _set_device(_: Context, device: int) -> None:
     require(device == 0, "InvalidDevice")
+
+
+@handles("cudaDeviceCanAccessPeer")
+def _can_access(cuda: Context, result: int, device: int, peer: int) -> None:
+    require(device == peer == 0, "InvalidDevice")
+    cuda.put(result, "i", 0)
+
+
+@handles("cudaDeviceEnablePeerAccess", "cudaDeviceDisablePeerAccess")
+def _peer_access(*_: object) -> None:
+    raise Refusal("InvalidDevice", "there is no other device")
+
+
+@handles("cudaCtxResetPersistingL2Cache")
+def _reset_persisting(_: Context) -> None:
+    """No line of the L2 persists."""
 
 
 @handles("cudaSetDeviceFlags")

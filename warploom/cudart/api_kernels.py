@@ -10,6 +10,7 @@ from warploom.arch.errors import LaunchError
 from warploom.arch.isa import REGISTERS
 from warploom.arch.occupancy import occupancy
 from warploom.compiler import Argument
+from warploom.compiler.projects import symbol_in
 from warploom.cudart.api_device import MAX_BLOCK_DEPTH, default_shared_bytes
 from warploom.cudart.codes import Refusal, number, require, signed
 from warploom.cudart.context import Context, HostKernel, handles
@@ -17,12 +18,11 @@ from warploom.cudart.streams import Work
 from warploom.runtime.launch import MAX_GRID
 from warploom.runtime.module import Kernel, block_memory, forgiving, prepare
 
-_NOWHERE = 0x0800_0000  # An address in no window, with room on both sides.
-
 
 @handles("kernel")
-def _register(cuda: Context, stub: int, name: int, length: int) -> None:
-    cuda.kernels[stub] = HostKernel(cuda.process.read(name, length).tobytes().decode())
+def _register(cuda: Context, stub: int, name: int, length: int, tag: int) -> None:
+    text = cuda.process.read(name, length).tobytes().decode()
+    cuda.kernels[stub] = HostKernel(symbol_in(cuda.module.binary.symbols, text, tag))
 
 
 def _kernel(cuda: Context, stub: int) -> tuple[Kernel, HostKernel]:
@@ -51,17 +51,30 @@ def _argument(cuda: Context, kernel: Kernel, parameter: Argument, address: int) 
     if parameter.kind == "float":
         return np.frombuffer(raw, f"<f{parameter.size}")[0]
     value = int.from_bytes(raw, "little")
-    if parameter.kind == "pointer" and (value := cuda.space.translate(value)) >= 2**32:
-        # The GPU sees only the lower half, which could be the address of something.
-        cuda.host_pointers[kernel.name] = f"; its argument {parameter.name} is a host pointer"
-        return _NOWHERE + value % 4096
-    return value
+    is_pointer = parameter.kind == "pointer"
+    return cuda.device_pointer(value, kernel.name, parameter.name) if is_pointer else value
 
 
 @handles("cudaLaunchKernel")
-def _launch(
+def launch(cuda: Context, stub: int, arguments: int, shared: int, stream: int, *sizes: int) -> None:
+    """``sizes`` are those of the grid, then of a block."""
+    cuda.queue(_launch_work(cuda, stub, arguments, shared, stream, sizes))
+
+
+@handles("cudaLaunchCooperativeKernel")
+def _launch_together(
     cuda: Context, stub: int, arguments: int, shared: int, stream: int, *sizes: int
 ) -> None:
+    work, blocks = _launch_work(cuda, stub, arguments, shared, stream, sizes), math.prod(sizes[:3])
+    most = cuda.device.config.cores * _resident_blocks(cuda, stub, math.prod(sizes[3:]), shared)
+    why = f"the GPU holds {most} of these blocks at once, not {blocks}"
+    require(blocks <= most, "CooperativeLaunchTooLarge", why)
+    cuda.queue(replace(work, cooperative=True))
+
+
+def _launch_work(
+    cuda: Context, stub: int, arguments: int, shared: int, stream: int, sizes: tuple[int, ...]
+) -> Work:
     (kernel, known), queue = _kernel(cuda, stub), cuda.stream(stream)
     grid, block, parameters = sizes[:3], sizes[3:], kernel.info.arguments
     pointers = cuda.space.read(arguments, 8 * len(parameters)).view(np.uint64).tolist()
@@ -85,7 +98,7 @@ def _launch(
     if cuda.device._observers and (place := cuda.process.place()):
         file, _, line = place.rpartition(":")
         launch = replace(launch, place=(file, int(line)))
-    cuda.queue(Work(queue, forgiving(launch, cuda.device.config)))
+    return Work(queue, forgiving(launch, cuda.device.config), kind="Kernel")
 
 
 @handles("cudaFuncSetAttribute")
@@ -117,7 +130,8 @@ def _attributes(cuda: Context, result: int, stub: int) -> None:
     (kernel, known), config = _kernel(cuda, stub), cuda.device.config
     stack = config.stack_bytes if kernel.info.stack_bytes is None else kernel.info.stack_bytes
     sizes = kernel.info.shared_bytes, cuda.constant_bytes, stack
-    facts = _most_threads(kernel), min(kernel.info.registers, REGISTERS - 1), 70, 70, 0
+    version = cuda.module._arch // 10
+    facts = _most_threads(kernel), min(kernel.info.registers, REGISTERS - 1), version, version, 0
     cuda.put(result, "3Q7i", *sizes, *facts, _most_dynamic_bytes(kernel, known), known.carveout)
 
 

@@ -17,6 +17,7 @@ def _get_limit(cuda: Context, result: int, limit: int) -> None:
         number("cudaLimitStackSize"): cuda.device.config.stack_bytes,
         number("cudaLimitPrintfFifoSize"): 4 * OUTPUT_WORDS,
         number("cudaLimitMallocHeapSize"): HEAP_BYTES,
+        number("cudaLimitPersistingL2CacheSize"): 0,
     }
     require(limit in defaults, "UnsupportedLimit")
     cuda.put(result, "Q", cuda.limits[limit].size if limit in cuda.limits else defaults[limit])
@@ -28,6 +29,8 @@ def _set_limit(cuda: Context, limit: int, size: int) -> None:
     if limit == number("cudaLimitStackSize"):
         most = cuda.device.config.stack_bytes
         require(size <= most, why=f"this GPU's stacks have {most} bytes (Config.stack_bytes)")
+        return
+    if limit == number("cudaLimitPersistingL2CacheSize") and not size:
         return
     movers = {
         number("cudaLimitPrintfFifoSize"): _move_output,

@@ -1,31 +1,37 @@
-"""The runtime API: allocations, copies and symbols."""
+"""The runtime API: allocations, and hints about them."""
 
-import numpy as np
-
-from warploom.arch.errors import OutOfMemory
-from warploom.cudart.address_space import Variable
-from warploom.cudart.codes import Refusal, number, require, signed
+from warploom.cudart.api_copies import checked
+from warploom.cudart.codes import number, require, signed
 from warploom.cudart.context import Context, handles
 from warploom.cudart.streams import Work
 from warploom.runtime.allocator import ALIGNMENT
 
-_TO_DEVICE, _FROM_DEVICE, _ANY = 1, 2, 4  # The bits of a cudaMemcpyKind.
 _HOST = -1  # cudaCpuDeviceId.
 
 
 def _allocate(cuda: Context, kind: str, result: int, size: int) -> None:
-    require(result, why="the pointer for the result is null")
-    try:
-        cuda.put(result, "Q", cuda.space.allocate(kind, size) if size else 0)
-    except OutOfMemory as error:
-        cuda.put(result, "Q", 0)
-        raise Refusal("MemoryAllocation", str(error)) from None
+    cuda.require_no_capture()
+    cuda.put(result, "Q", 0)
+    if size:
+        cuda.put(result, "Q", cuda.space.allocate(kind, size))
 
 
-@handles("cudaMalloc", "cudaMallocAsync")
-def _malloc(cuda: Context, result: int, size: int, stream: int = 0) -> None:
-    cuda.stream(stream)
+@handles("cudaMalloc")
+def _malloc(cuda: Context, result: int, size: int) -> None:
     _allocate(cuda, "Device", result, size)
+
+
+@handles("cudaMallocAsync")
+def malloc_async(cuda: Context, result: int, size: int, stream: int) -> None:
+    """A graph keeps the memory of such a node, and lends it to the program at each launch."""
+    queue, space = cuda.stream(stream), cuda.space
+    cuda.put(result, "Q", 0)
+    if size and cuda.capture_of(queue):
+        cuda.graph_memory.add(memory := space.reserve("Device", size))
+        cuda.queue(Work(queue, kind="MemAlloc", holds=memory))
+        cuda.put(result, "Q", memory.address)
+    elif size:
+        cuda.put(result, "Q", space.allocate("Device", size))
 
 
 @handles("cudaMallocPitch")
@@ -62,6 +68,7 @@ def _owns(cuda: Context, pointer: int, *kinds: str) -> bool:
 
 @handles("cudaFree")
 def _free(cuda: Context, pointer: int) -> None:
+    cuda.require_no_capture()
     cuda.synchronise()
     if _owns(cuda, pointer, "Device", "Managed"):
         cuda.space.free(pointer)
@@ -75,9 +82,11 @@ def _free_host(cuda: Context, pointer: int) -> None:
 
 
 @handles("cudaFreeAsync")
-def _free_async(cuda: Context, pointer: int, stream: int) -> None:
-    if _owns(cuda, pointer, "Device"):
-        cuda.queue(Work(cuda.stream(stream), action=lambda: cuda.space.free(pointer)))
+def free_async(cuda: Context, pointer: int, stream: int) -> None:
+    """A graph's own memory may be freed before a launch has made it the program's."""
+    queue, space = cuda.stream(stream), cuda.space
+    if _owns(cuda, pointer, "Device") or (pointer and cuda.capture_of(queue)):
+        cuda.queue(Work(queue, action=lambda: space.free(pointer), kind="MemFree"))
 
 
 @handles("touch")
@@ -134,7 +143,7 @@ def _unregister(cuda: Context, pointer: int) -> None:
 
 def _require_managed(cuda: Context, pointer: int, size: int, device: int = 0) -> None:
     require(cuda.space.kind(pointer) == "Managed" or cuda.space.translate(pointer) != pointer)
-    _checked(cuda, "range", pointer, size, on_device=True)
+    checked(cuda, "range", pointer, size, on_device=True)
     require(signed(device) in (0, _HOST), "InvalidDevice")
 
 
@@ -158,145 +167,3 @@ def _attach(cuda: Context, stream: int, pointer: int, size: int, flags: int) -> 
     cuda.stream(stream)
     require(flags in [number(f"cudaMemAttach{name}") for name in ("Global", "Host", "Single")])
     _require_managed(cuda, pointer, size)
-
-
-def _checked(cuda: Context, role: str, pointer: int, size: int, on_device: object) -> int:
-    """The address of one side of a copy. Whether host memory is there shows when it is used."""
-    require(pointer, why=f"the {role} is a null pointer")
-    pointer = cuda.space.translate(pointer)
-    if not cuda.space.on_device(pointer):
-        require(not on_device, why=f"the {role} {pointer:#x} is not a device pointer")
-        require(not cuda.space.on_device(pointer, size), why=f"the {role} is not {size} bytes long")
-    elif (extent := cuda.space.extent(pointer)) is None:
-        raise Refusal(
-            "InvalidValue", f"the {role} {pointer:#x} is not allocated, or has been freed"
-        )
-    elif size > (room := extent.stop - pointer):
-        raise Refusal("InvalidValue", f"the {role} has room for {room} bytes, not for {size}")
-    return pointer
-
-
-def _rows(pointer: int, pitch: int, height: int) -> range:
-    return range(pointer, pointer + pitch * height, pitch)
-
-
-@handles("cudaMemcpy2D", "cudaMemcpy2DAsync")
-def _copy_2d(
-    cuda: Context,
-    to: int,
-    to_pitch: int,
-    source: int,
-    source_pitch: int,
-    width: int,
-    height: int,
-    kind: int,
-    stream: int | None = None,
-) -> None:
-    """Where a pointer points decides the direction, as with unified addressing."""
-    queue, space = cuda.stream(stream or 0), cuda.space
-    require(kind <= _ANY, "InvalidMemcpyDirection")
-    require(width <= min(to_pitch, source_pitch), "InvalidPitchValue")
-    if not width * height:
-        return
-    to = _checked(cuda, "destination", to, to_pitch * (height - 1) + width, kind & _TO_DEVICE)
-    source_bytes = source_pitch * (height - 1) + width
-    source = _checked(cuda, "source", source, source_bytes, kind & _FROM_DEVICE)
-
-    def fetch() -> list[np.ndarray]:
-        return [space.read(row, width) for row in _rows(source, source_pitch, height)]
-
-    def copy() -> None:
-        for n, data in enumerate(staged or fetch()):
-            space.write(row := to + n * to_pitch, data)
-            space.note_source(row, source + n * source_pitch, width)
-
-    # The program may reuse or read pageable memory as soon as the call returns.
-    waits = stream is None or space.is_pageable(to)
-    staged = fetch() if space.is_pageable(source) and not waits else None
-    cuda.queue(Work(queue, action=copy))
-    if waits:
-        cuda.synchronise()
-
-
-@handles("cudaMemcpy", "cudaMemcpyAsync")
-def _copy(cuda: Context, to: int, source: int, size: int, kind: int, *stream: int) -> None:
-    _copy_2d(cuda, to, size, source, size, size, 1, kind, *stream)
-
-
-@handles("cudaMemset2D", "cudaMemset2DAsync")
-def _set_2d(
-    cuda: Context,
-    to: int,
-    pitch: int,
-    byte: int,
-    width: int,
-    height: int,
-    stream: int | None = None,
-) -> None:
-    queue = cuda.stream(stream or 0)
-    require(width <= pitch)
-    if not width * height:
-        return
-    address = _checked(cuda, "destination", to, pitch * (height - 1) + width, on_device=True)
-
-    def fill() -> None:
-        for row in _rows(address, pitch, height):
-            cuda.space.write(row, np.broadcast_to(np.uint8(byte & 0xFF), width))
-
-    cuda.queue(Work(queue, action=fill))
-    if stream is None and cuda.space.kind(to) != "Device":
-        cuda.synchronise()
-
-
-@handles("cudaMemset", "cudaMemsetAsync")
-def _set(cuda: Context, to: int, byte: int, size: int, *stream: int) -> None:
-    _set_2d(cuda, to, size, byte, size, 1, *stream)
-
-
-@handles("variable")
-def _register_variable(
-    cuda: Context, copy: int, name: int, length: int, size: int, constant: int
-) -> None:
-    offset = cuda.module.binary.symbols.get(cuda.process.read(name, length).tobytes().decode())
-    if offset is not None:
-        cuda.variables[copy] = Variable(copy, cuda.module.address + offset, size)
-        cuda.constant_bytes += size * bool(constant)
-        if copy in cuda.managed:
-            cuda.space.manage(cuda.variables[copy])
-
-
-def _symbol(cuda: Context, symbol: int, offset: int = 0, size: int = 0) -> Variable:
-    require(
-        symbol in cuda.variables, "InvalidSymbol", "that is no __device__ or __constant__ variable"
-    )
-    found = cuda.variables[symbol]
-    require(offset + size <= found.size, why=f"the variable has only {found.size} bytes")
-    return found
-
-
-@handles("cudaMemcpyToSymbol", "cudaMemcpyToSymbolAsync")
-def _to_symbol(
-    cuda: Context, symbol: int, source: int, size: int, offset: int, kind: int, *stream: int
-) -> None:
-    address = _symbol(cuda, symbol, offset, size).address + offset
-    require(kind & (_TO_DEVICE | _ANY), "InvalidMemcpyDirection")
-    _copy(cuda, address, source, size, kind, *stream)
-
-
-@handles("cudaMemcpyFromSymbol", "cudaMemcpyFromSymbolAsync")
-def _from_symbol(
-    cuda: Context, to: int, symbol: int, size: int, offset: int, kind: int, *stream: int
-) -> None:
-    address = _symbol(cuda, symbol, offset, size).address + offset
-    require(kind & (_FROM_DEVICE | _ANY), "InvalidMemcpyDirection")
-    _copy(cuda, to, address, size, kind, *stream)
-
-
-@handles("cudaGetSymbolAddress")
-def _symbol_address(cuda: Context, result: int, symbol: int) -> None:
-    cuda.put(result, "Q", _symbol(cuda, symbol).address)
-
-
-@handles("cudaGetSymbolSize")
-def _symbol_size(cuda: Context, result: int, symbol: int) -> None:
-    cuda.put(result, "Q", _symbol(cuda, symbol).size)

@@ -1,15 +1,25 @@
-"""The numbers of the runtime API, as ``driver_types.h`` has them."""
+"""The numbers of the runtime API, as its headers have them."""
 
 import re
 from functools import cache
 
 from warploom.compiler.toolchain import INCLUDE
 
+_HEADERS = ("driver_types.h", "library_types.h", "cublas_v2.h")
+_HEADERS += ("warploom/texture_types.h", "warploom/graph_api.h")
+_BLAS_STATUSES = {
+    "InvalidValue": "INVALID_VALUE",
+    "InvalidResourceHandle": "NOT_INITIALIZED",
+    "MemoryAllocation": "ALLOC_FAILED",
+    "NotSupported": "NOT_SUPPORTED",
+}
+
 
 @cache
 def _numbers() -> dict[str, int]:
-    text = (INCLUDE / "driver_types.h").read_text()
-    return {name: int(n) for name, n in re.findall(r"\b((?:cuda|wl)\w+)(?:,| =)? (\d+)\b", text)}
+    text = "".join((INCLUDE / header).read_text() for header in _HEADERS)
+    found = re.findall(r"\b((?:cuda|wl|CUDA_|CUBLAS_)\w+)(?:,| =)? (\d+)\b", text)
+    return {name: int(value) for name, value in found}
 
 
 def number(name: str) -> int:
@@ -28,6 +38,7 @@ class Refusal(Exception):
     def __init__(self, name: str, why: str = "") -> None:
         super().__init__(why or name)
         self.code, self.why = number(f"cudaError{name}"), why
+        self.blas_status = number(f"CUBLAS_STATUS_{_BLAS_STATUSES.get(name, 'EXECUTION_FAILED')}")
 
 
 def require(holds: object, name: str = "InvalidValue", why: str = "") -> None:

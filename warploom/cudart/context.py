@@ -6,23 +6,30 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from warploom.arch.errors import Error, InputError, KernelFault, LaunchError, Timeout
 from warploom.compiler.host import Executable
 from warploom.compiler.intrinsics import HEAP_STATE, HEAP_STATE_WORDS
-from warploom.cudart.address_space import AddressSpace, Variable
+from warploom.cudart.address_space import AddressSpace, Allocation, Variable
 from warploom.cudart.codes import Refusal, number, require
+from warploom.cudart.graphs import Capture, Node
 from warploom.cudart.process import HostProcess, Request
 from warploom.cudart.streams import Stream, Streams, Work
 from warploom.runtime.device_output import OUTPUT_PLACE
 from warploom.runtime.module import Module
 
 Handler = TypeVar("Handler", bound=Callable[..., int | None])
+Thing = TypeVar("Thing")
 _HANDLERS: dict[str, Callable[..., int | None]] = {}
+LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 _MOST_PENDING = 1024
+_NEAR_BYTES = 1 << 20  # A fault this close to null or to the last array is an index gone astray.
+_GRID_STATE = "__wl_grid"  # Of cooperative_groups.h.
+_NOWHERE = 0x0800_0000  # An address in no window, with room on both sides.
 _FAULTS = {
     "outside_memory": "IllegalAddress",
     "misaligned": "MisalignedAddress",
@@ -55,10 +62,11 @@ class HostKernel:
 
 @dataclass
 class Event:
-    """``mark`` is its latest record."""
+    """``mark`` is its latest record. If that was ``captured``, it stands for nodes instead."""
 
     timed: bool
     mark: Work | None = None
+    captured: tuple[Capture, list[Node]] | None = None
 
 
 @dataclass(eq=False)
@@ -89,7 +97,12 @@ class Context:
         self.streams = Streams(self.device)
         self.kernels: dict[int, HostKernel] = {}
         self.variables: dict[int, Variable] = {}
-        self.handles: dict[int, Stream | Event] = {}
+        self.handles: dict[int, object] = {}
+        self.captures: list[Capture] = []
+        self.graph_memory: weakref.WeakSet[Allocation] = weakref.WeakSet()
+        self.default_stream = LEGACY_STREAM  # The handle that 0 stands for.
+        self.pool_threshold = 0
+        self.ranges: dict[int, list[int]] = {}  # The open ones of NVTX: by thread, or else at 0.
         self.constant_bytes = self.device_flags = 0
         self.limits: dict[int, Limit] = {}  # Those that the program has set.
         self.fault: Error | None = None
@@ -114,6 +127,8 @@ class Context:
         """End the program, and free what it has left."""
         self.process.end()
         self.streams.pending.clear()
+        self.handles.clear()
+        self.captures.clear()
         self.space.clear()
         self.drop_limits()
 
@@ -143,12 +158,39 @@ class Context:
         return self.serve("returned").words[0]
 
     def queue(self, work: Work) -> Work:
-        """Add work to its stream."""
+        """Add work to its stream, or to the graph that is being captured from that."""
+        if capture := self.capture_of(work.stream):
+            capture.record(work)
+            return work
         self.space.close_touched()
+        if work.cooperative:  # It runs alone, so that all its blocks are resident.
+            self._set_grid_state(work.stream, is_cooperative=True)
         self.streams.add(work)
+        if work.cooperative:
+            self._set_grid_state(work.stream, is_cooperative=False)
         if len(self.streams.pending) >= _MOST_PENDING:
             self.drain()
         return work
+
+    def _set_grid_state(self, stream: Stream, *, is_cooperative: bool) -> None:
+        action = partial(self.set_words, _GRID_STATE, is_cooperative, 0)
+        self.streams.add(Work(stream, action=action), fence=True)
+
+    def capture_of(self, stream: Stream) -> Capture | None:
+        """The capture that a stream takes part in. Refuses one that would have to wait for any."""
+        for capture in self.captures:
+            if stream in capture.latest:
+                return capture
+            if stream is self.streams.legacy and any(each.blocking for each in capture.latest):
+                why = "the default stream would wait for a stream that is being captured"
+                raise capture.spoil("StreamCaptureImplicit", why)
+        return None
+
+    def require_no_capture(self, *, even_relaxed: bool = False) -> None:
+        """For a call that a graph could not repeat."""
+        for capture in self.captures:
+            if even_relaxed or (capture.thread == self.thread and not capture.is_relaxed):
+                raise capture.spoil("StreamCaptureUnsupported", "a stream is being captured")
 
     def drain(self) -> None:
         """Run all that is queued. A fault stays in ``fault``."""
@@ -159,8 +201,8 @@ class Context:
         try:
             self.streams.drain()
         except (KernelFault, Timeout, LaunchError) as error:
-            if isinstance(error, KernelFault) and error.kind == "outside_memory":
-                error.args = (str(error) + self.host_pointers.get(error.kernel, ""),)
+            if isinstance(error, KernelFault):
+                error.args = (str(error) + self._about_host_memory(error),)
             self.fault = error.with_traceback(None)
             self._on_fault(error)
             for work in queued:
@@ -170,6 +212,28 @@ class Context:
             self._draining = False
         print(end="", flush=True)
         self.space.refresh()
+
+    def _about_host_memory(self, fault: KernelFault) -> str:
+        """The GPU sees only the lower half of a pointer, which is compared with the host's maps."""
+        if fault.address is None:
+            return ""
+        if fault.kind == "outside_memory" and fault.kernel in self.host_pointers:
+            return self.host_pointers[fault.kernel]
+        if (
+            fault.address < _NEAR_BYTES
+            or -_NEAR_BYTES < fault.address - self.device._memory.top < _NEAR_BYTES
+        ):
+            return ""
+        if self.space.extent(fault.address) or not (whole := self.process.mapped_at(fault.address)):
+            return ""
+        return f"; that is the lower half of the host address {whole:#x}, which no kernel can reach"
+
+    def device_pointer(self, pointer: int, kernel: str, role: str) -> int:
+        """What a kernel gets for a pointer. The lower half of a host's could be a valid address."""
+        if (pointer := self.space.translate(pointer)) < 2**32:
+            return pointer
+        self.host_pointers[kernel] = f"; its argument {role} is a host pointer"
+        return _NOWHERE + pointer % 4096
 
     def synchronise(self) -> None:
         """Run all that is queued, and refuse the call if a kernel has faulted."""
@@ -201,25 +265,37 @@ class Context:
         self.space.write(pointer, data)
         self.space.refresh()
 
-    def new_handle(self, thing: Stream | Event) -> int:
-        """What the program calls a new stream or event."""
+    def get(self, pointer: int, layout: str) -> tuple[Any, ...]:
+        """Read what the program points at, in a format of ``struct``."""
+        require(pointer, why="a pointer is null")
+        size = struct.calcsize(layout)
+        if self.space.on_device(pointer, size):
+            require(self.space.extent(pointer), why=f"{pointer:#x} is not allocated")
+        return struct.unpack(layout, self.space.read(pointer, size).tobytes())
+
+    def new_handle(self, thing: object) -> int:
+        """What the program calls a new stream, event, graph or the like."""
         self.handles[handle := next(self._serial)] = thing
         return handle
 
+    def find(self, handle: int, kind: type[Thing], what: str) -> Thing:
+        """The thing behind a handle. ``what`` is for a message, such as "a stream"."""
+        if not isinstance(thing := self.handles.get(handle), kind):
+            raise Refusal("InvalidResourceHandle", f"{handle:#x} is not {what}")
+        return thing
+
     def stream(self, handle: int) -> Stream:
-        """0 and ``cudaStreamLegacy`` are the default stream; 2 is ``cudaStreamPerThread``."""
-        if handle < 2:
+        """0 is the default stream, 1 ``cudaStreamLegacy``, and 2 ``cudaStreamPerThread``."""
+        if (handle := handle or self.default_stream) == LEGACY_STREAM:
             return self.streams.legacy
-        if handle == 2:
+        if handle == PER_THREAD_STREAM:
             handle = self.thread
             self.handles.setdefault(handle, Stream())
-        if not isinstance(stream := self.handles.get(handle), Stream):
-            raise Refusal("InvalidResourceHandle", f"{handle:#x} is not a stream")
-        return stream
+        return self.find(handle, Stream, "a stream")
 
     def _answer(self, request: Request) -> int:
         name, self.thread = request.name, request.thread
-        if not name.startswith("cuda"):
+        if not name.startswith(("cuda", "cublas")):
             return _HANDLERS[name](self, *request.words) or 0
         self.process.serving = name
         for observer in self.device._observers:
@@ -230,9 +306,15 @@ class Context:
                 self.require_no_fault()
             return _HANDLERS[name](self, *request.words) or number("cudaSuccess")
         except Refusal as refusal:
-            self.last_errors[request.thread] = refusal.code
             if refusal.why:
-                self._tell(refusal.why if "Launch" in name else f"{name} failed: {refusal.why}")
+                self._tell(
+                    refusal.why
+                    if refusal.why.startswith("cannot launch")
+                    else f"{name} failed: {refusal.why}"
+                )
+            if name.startswith("cublas"):
+                return refusal.blas_status
+            self.last_errors[request.thread] = refusal.code
             return refusal.code
 
     def _tell(self, message: str) -> None:

@@ -13,6 +13,7 @@ from warploom.compiler import Argument
 from warploom.compiler.host import Executable, HostFunction, compile_host
 from warploom.cudart.api import Context
 from warploom.runtime.arguments import mismatches, pack_arguments, warn_of_mismatches
+from warploom.runtime.borrowing import tensors_borrowed
 from warploom.runtime.module import Module
 from warploom.runtime.source import Source
 
@@ -82,9 +83,19 @@ class Function:
         self._library, self._overloads = library, overloads
 
     def __call__(self, *args: object) -> object:
-        """A pointer takes a device array, an address, or a NumPy array as host memory."""
+        """A pointer takes a device array, a tensor, an address, or a NumPy array as host memory."""
+        with tensors_borrowed(self.module.device._memory, args) as values:
+            function, packed = self._choose(args, values)
+            warn_of_mismatches(self.name, function.arguments, args)
+            with self.module.device._memory.lock:
+                return self._library.call(self.module, function, packed, args)
+
+    def _choose(
+        self, given: Sequence[object], args: Sequence[object]
+    ) -> tuple[HostFunction, bytes]:
+        """The overload that takes the arguments, and those as it takes them."""
         errors, memory = [], self.module.device._memory
-        overloads = sorted(self._overloads, key=lambda each: len(mismatches(each.arguments, args)))
+        overloads = sorted(self._overloads, key=lambda each: len(mismatches(each.arguments, given)))
         for exact in (True, False):
             for function in overloads:
                 values = [
@@ -92,13 +103,9 @@ class Function:
                 ]
                 try:
                     values += args[len(values) :]
-                    packed = pack_arguments(memory, function.arguments, values)
+                    return function, pack_arguments(memory, function.arguments, values)
                 except LaunchError as error:
                     errors.append(error)
-                else:
-                    warn_of_mismatches(self.name, function.arguments, args)
-                    with memory.lock:
-                        return self._library.call(self.module, function, packed, args)
         raise LaunchError(f"cannot call {self.name}: {errors[-1]}")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import struct
@@ -9,6 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -57,7 +59,7 @@ class HostProcess:
             setting = f"{theirs.fileno()} {dram} {GLOBAL_BASE} {dram_bytes}"
             self._child = subprocess.Popen(
                 argv,
-                executable=executable.path,
+                executable=executable.path.absolute(),
                 env=os.environ | {"WARPLOOM_HOST": setting},
                 pass_fds=[theirs.fileno(), dram],
             )
@@ -77,7 +79,7 @@ class HostProcess:
 
     def answer(self, result: int) -> None:
         """Let the program go on."""
-        self._order(_RETURN, result)
+        self._order(_RETURN, result % 2**64)
 
     def read(self, address: int, size: int) -> np.ndarray:
         """Bytes of the program's own memory."""
@@ -104,6 +106,17 @@ class HostProcess:
         """The ``file:line`` from which the present request came."""
         self._order(_TRACE)
         return self._executable.source_line(self.receive().words)
+
+    def mapped_at(self, lower_half: int) -> int | None:
+        """An address with these lower 32 bits at which the program has data, if there is one."""
+        try:
+            maps = Path(f"/proc/{self._child.pid}/maps").read_text(errors="replace")
+        except OSError:
+            return None
+        for first, last in re.findall(r"^(\w+)-(\w+) r.-p", maps, re.M):
+            if (address := int(first, 16) + (lower_half - int(first, 16)) % 2**32) < int(last, 16):
+                return address
+        return None
 
     def _order(self, *words: int) -> None:
         self._send(_ORDER.pack(*words, *[0] * (5 - len(words))))

@@ -30,6 +30,10 @@ class Work:
     action: Callable[[], object] | None = None
     if_dropped: Callable[[], object] | None = None  # For when a fault has come before the action.
     timed: bool = False
+    kind: str = "Empty"  # Its cudaGraphNodeType, less that prefix.
+    cooperative: bool = False
+    known_to_end: bool = False  # A launch of our own libraries.
+    holds: object = None  # What has to live as long as a graph has this work.
     after: list["Work"] = field(default_factory=list)
     done: bool = False
     cycle: float = 0
@@ -43,10 +47,14 @@ class Streams:
         self.legacy = Stream()
         self.pending: list[Work] = []
         self._active: dict[Stream, None] = {}  # Blocking ones with work since the legacy's last.
+        self._fence: Work | None = None
 
-    def add(self, work: Work) -> Work:
-        """Queue ``work`` behind all that it must wait for."""
-        stream, earlier = work.stream, [work.stream.last]
+    def add(self, work: Work, *, fence: bool = False) -> Work:
+        """Queue ``work`` behind all that it must wait for. Nothing of any stream passes a fence."""
+        stream = work.stream
+        earlier: list[Work | None] = [stream.last, self._fence]
+        if fence:
+            earlier, self._fence = [*self.pending], work
         if stream is self.legacy:
             earlier += [other.last for other in self._active]
             self._active.clear()
@@ -95,7 +103,8 @@ class Streams:
         ]
         if launches:
             timed = any(work.timed for work in works)
-            ends, cycle = iter(self._device._run(launches, timed=timed)), 0
+            ours = all(work.known_to_end for work in works if work.launch)
+            ends, cycle = iter(self._device._run(launches, known_to_end=ours, timed=timed)), 0
             for work in works:
                 cycle = next(ends) if timed and work.launch else cycle
                 _finish(work, cycle + self._copy_cycles())
@@ -109,3 +118,4 @@ class Streams:
 
 def _finish(work: Work, cycle: float) -> None:
     work.done, work.cycle, work.launch, work.action, work.after = True, cycle, None, None, []
+    work.holds = None

@@ -2,11 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 from warploom.arch.errors import LaunchError
 from warploom.compiler import Argument
+from warploom.runtime.borrowing import Address, is_tensor
 from warploom.runtime.buffer import Buffer
 from warploom.runtime.memory import Memory
 
@@ -26,6 +29,8 @@ def pack_arguments(memory: Memory, parameters: Sequence[Argument], args: Sequenc
         if isinstance(value, Buffer) and value._memory is not memory:
             raise LaunchError(f"{name} is an array of another device")
         raw = _pack(parameter, value)
+        if raw is None and parameter.kind == "pointer" and type(value) is int and value >= 2**32:
+            raise LaunchError(f"{name} is the host address {value:#x}: pass the array or tensor")
         if raw is None:
             raise LaunchError(f"{name} must be {_expected(parameter)}, got {_describe(value)}")
         packed = packed.ljust(parameter.offset, b"\0") + raw
@@ -36,13 +41,20 @@ def pack_arguments(memory: Memory, parameters: Sequence[Argument], args: Sequenc
     return packed
 
 
-def mismatches(parameters: Sequence[Argument], args: Sequence[object]) -> list[str]:
+def mismatches(parameters: Sequence[Argument], args: Sequence[Any]) -> list[str]:
     """Describe each array whose elements its pointer would misread."""
     return [
-        f"{_name(n, parameter)} points at {parameter.element}, but the array holds {value.dtype}"
+        f"{_name(n, parameter)} points at {parameter.element}, but the array holds {dtype}"
         for n, (parameter, value) in enumerate(zip(parameters, args, strict=False))
-        if isinstance(value, Buffer | np.ndarray) and _misreads(parameter.element, value.dtype)
+        if (dtype := _dtype_of(value)) is not None and _misreads(parameter.element, dtype)
     ]
+
+
+def _dtype_of(value: Any) -> np.dtype | None:  # noqa: ANN401
+    if not is_tensor(value):
+        return value.dtype if isinstance(value, Buffer | np.ndarray) else None
+    name = str(value.dtype).removeprefix("torch.")
+    return np.dtype(bfloat16 if name == "bfloat16" else np.sctypeDict.get(name, np.uint8))
 
 
 def warn_of_mismatches(callee: str, parameters: Sequence[Argument], args: Sequence[object]) -> None:
@@ -70,7 +82,7 @@ def _pack(parameter: Argument, value: object) -> bytes | None:
     """A NumPy scalar states its type, which must be right; a Python number is converted."""
     kind, size = parameter.kind, parameter.size
     if kind == "bits":  # The value says what it is.
-        is_pointer = size == 8 and (value is None or isinstance(value, Buffer))
+        is_pointer = size == 8 and (value is None or isinstance(value, Buffer | Address))
         kind = (
             "pointer"
             if is_pointer
@@ -79,7 +91,9 @@ def _pack(parameter: Argument, value: object) -> bytes | None:
             else "int"
         )
     if kind == "pointer":
-        address = value.ptr if isinstance(value, Buffer) else 0 if value is None else value
+        address = (
+            value.ptr if isinstance(value, Buffer | Address) else 0 if value is None else value
+        )
         if isinstance(address, np.integer) and address.itemsize == size:
             address = int(address)
         if type(address) is int and 0 <= address < 2**32:
@@ -116,6 +130,6 @@ def _expected(parameter: Argument) -> str:
 def _describe(value: object) -> str:
     if isinstance(value, np.ndarray):
         return f"a NumPy array of {value.nbytes} bytes"
-    if isinstance(value, Buffer):
-        return "a device array"
+    if isinstance(value, Buffer | Address):
+        return "a device array" if isinstance(value, Buffer) else "a tensor"
     return repr(value) if isinstance(value, int | float | np.number) else type(value).__name__

@@ -15,6 +15,7 @@ from warploom.compiler import Binary, KernelInfo
 from warploom.compiler.intrinsics import WMMA_SCRATCH
 from warploom.compiler.macros import ARCH, USUAL_ARCH
 from warploom.runtime.arguments import pack_arguments, warn_of_mismatches
+from warploom.runtime.borrowing import tensors_borrowed
 from warploom.runtime.code import Code, Entry, Origin
 from warploom.runtime.launch import MAX_GRID, SLACK_BYTES, Dimensions, Launch
 from warploom.runtime.machine import Machine
@@ -26,7 +27,10 @@ _HOST_LIBRARY = "warploom.cudart.library:HostLibrary"
 
 
 class Module(Code):
-    """What ``Device.compile`` returns: ``binary``, loaded at ``address``."""
+    """What ``Device.compile`` returns: ``binary``, loaded at ``address``.
+
+    ``program_arch`` is the ``__CUDA_ARCH__`` of the linked program that it belongs to, if any.
+    """
 
     def __init__(
         self,
@@ -34,13 +38,17 @@ class Module(Code):
         binary: Binary,
         source: Source | None = None,
         origin: Origin | None = None,
+        *,
+        program_arch: int | None = None,
     ) -> None:
         super().__init__(binary, source and source.text, origin)
         self.device, self._source, memory = device, source, device._memory
         self._host: Any = None
-        self._arch = int(str((source.defines if source else {}).get(ARCH, USUAL_ARCH)))
+        self._arch = program_arch or int(
+            str((source.defines if source else {}).get(ARCH, USUAL_ARCH))
+        )
         # On a card, a store that strays past an array does not hit the code.
-        exposed = origin or (source and source.launches_kernels)
+        exposed = origin or program_arch or (source and source.launches_kernels)
         with memory.lock:
             gap = SLACK_BYTES if exposed and memory.top > memory.driver.heap_start else 0
             address = memory.allocate(self, gap + binary.size, code=True) + gap
@@ -93,11 +101,12 @@ class Kernel(Entry):
         """Run ``grid`` blocks of ``block`` threads, and return when they have finished.
 
         Each block gets ``shared_mem`` bytes for its ``extern __shared__`` arrays, and
-        ``accumulator_mem`` bytes of accumulator memory.
+        ``accumulator_mem`` bytes of accumulator memory. A PyTorch tensor is copied in and back.
         """
-        launch = prepare(self, grid, block, args, shared_mem, accumulator_mem)
-        warn_of_mismatches(self.name, self.info.arguments, args)
-        self.module.device._run([launch])
+        with tensors_borrowed(self.module.device._memory, args) as values:
+            launch = prepare(self, grid, block, values, shared_mem, accumulator_mem)
+            warn_of_mismatches(self.name, self.info.arguments, args)
+            self.module.device._run([launch])
 
 
 def prepare(

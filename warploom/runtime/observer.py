@@ -35,3 +35,6 @@ class Observer:
 
     def called(self, name: str) -> None:
         """A host program has entered a function of the CUDA runtime API."""
+
+    def annotated(self, number: int, text: str | None) -> None:
+        """A host program has begun the NVTX range of that number, or without ``text`` ended it."""

@@ -27,7 +27,7 @@ class Source:
     @property
     def launches_kernels(self) -> bool:
         """Whether the source, by its looks, has launches of its own."""
-        return re.search(r"<\s*<\s*<|cudaLaunchKernel", str(self._compiled)) is not None
+        return re.search(r"<\s*<\s*<|cudaLaunch", str(self._compiled)) is not None
 
     @property
     def has_changed(self) -> bool:

@@ -1,8 +1,6 @@
 """From the arguments of a Triton kernel to those of the CUDA that stands for it."""
 
-import ctypes
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -55,25 +53,6 @@ def share_memory(device: Device, arguments: list[Argument]) -> bool:
 
     homes = [found for _, value in arguments if (found := home(value))]
     return len(set(homes)) < len(homes)
-
-
-def borrowing(device: Device, stack: ExitStack) -> Callable[[Any], int]:
-    """Gives the address of a copy of a PyTorch tensor, which goes back when ``stack`` ends."""
-    copies: dict[int, Array] = {}
-
-    def give_back(host: np.ndarray, copy: Array) -> None:
-        if not np.array_equal(host, now := copy.get()):  # It may be mapped read-only.
-            host[:] = now
-
-    def address_of(tensor: Any) -> int:  # noqa: ANN401
-        storage = tensor.untyped_storage()
-        if (start := storage.data_ptr()) not in copies:
-            host = np.frombuffer((ctypes.c_char * storage.nbytes()).from_address(start), np.uint8)
-            copies[start] = device.asarray(host)
-            stack.push(lambda failed, *_: None if failed else give_back(host, copies[start]))
-        return copies[start].ptr + tensor.data_ptr() - start
-
-    return address_of
 
 
 def packed(

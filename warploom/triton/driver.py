@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import triton
 from triton import knobs
@@ -78,9 +78,20 @@ class Driver(DriverBase):
 
         return torch.device("cpu")
 
-    def get_device_interface(self) -> NoReturn:
-        """Only Triton's timers ask for it."""
-        raise Error("triton.testing times a real GPU: count cycles with gpu.measure()")
+    def get_device_interface(self) -> Any:  # noqa: ANN401
+        """Only Triton's timers ask for it, once for each benchmark."""
+        from warploom.triton.timers import Timers
+
+        return Timers()
+
+    def get_empty_cache_for_benchmark(self) -> None:
+        """A card's caches are emptied by filling a large array. Ours need none."""
+
+    def clear_cache(self, _array: None) -> None:
+        """Before each timed run."""
+        from warploom.triton.timers import clear_caches
+
+        clear_caches()
 
     def map_python_to_cpp_type(self, ty: str) -> str:
         """Only Triton's ahead-of-time compiler asks for it."""

@@ -16,10 +16,11 @@ from warploom.arch.errors import LaunchError
 from warploom.arch.occupancy import occupancy
 from warploom.compiler import Binary, compile_cuda
 from warploom.runtime import Device, Kernel, Module
+from warploom.runtime.borrowing import borrowing
 from warploom.runtime.code import Origin
 from warploom.runtime.launch import Launch
 from warploom.runtime.module import forgiving, prepare
-from warploom.triton.arguments import borrowing, device_of, flatten, packed, share_memory
+from warploom.triton.arguments import device_of, flatten, packed, share_memory
 from warploom.triton.lowering import Lowered, lower
 from warploom.triton.lowering.locations import listing
 
@@ -67,7 +68,7 @@ class Launcher:
         if self._metadata.launch_cooperative_grid:
             _require_resident(device.config, lowered, name, math.prod(grid))
         with ExitStack() as stack:
-            address_of = borrowing(device, stack)
+            address_of = borrowing(device._memory, stack)
             values = [
                 packed(name, *argument, element, address_of)
                 for argument, element in zip(arguments, lowered.parameters, strict=True)

@@ -25,6 +25,7 @@ _FORGIVING = (
     *("-fwrapv", "-fwrapv-pointer", "-fno-finite-loops"),
     *("-fno-strict-return", "-fno-delete-null-pointer-checks"),
 )
+HOST_CODE = (*_CODE, *_FORGIVING, "-ffp-contract=off", "-fdebug-compilation-dir=.")
 
 
 def compile_host(
@@ -72,14 +73,14 @@ def _build(source: str | Path, flags: list[str], as_library: bool, entry: Path) 
                     "-disable-llvm-passes",
                 ]
                 ir, functions = add_entries(
-                    _parse(source, [*flags, "-S", "-emit-llvm", "-o-"], work)
+                    parse_host_side(source, [*flags, "-S", "-emit-llvm", "-o-"], work)
                 )
                 toolchain.clang([*_CODE, "-c", "-x", "ir", "-", "-o", code], ir)
             else:
-                _parse(source, [*flags, "-gline-tables-only", "-c", "-o", str(code)], work)
+                parse_host_side(source, [*flags, "-gline-tables-only", "-c", "-o", str(code)], work)
             ahead.result()
         exported = ["main", *(function.entry for function in functions)]
-        linking.link_program(code, exported, work / "program")
+        linking.link_program([code], exported, work / "program")
         (work / "program").replace(program)
 
         includes = includes_of(source, [*_header_flags(work), *flags], work)
@@ -92,12 +93,15 @@ def _header_flags(work: Path) -> list[str]:
     return [*toolchain.cuda_flags(), f"-isystem{work}"]
 
 
-def _parse(source: str | Path, flags: list[str], work: Path) -> str:
-    (work / "warploom").mkdir()
+def parse_host_side(source: str | Path, flags: list[str], work: Path, tag: int = 0) -> str:
+    """Run clang on the host's side of a CUDA source.
+
+    Clang registers kernels only in a program that embeds their binary. The ``tag`` takes its
+    place, and is what the program tells the runtime with each of them.
+    """
+    (work / "warploom").mkdir(exist_ok=True)
     (work / "warploom" / "intrinsics.h").write_text(intrinsics.header())
-    arguments = [*_header_flags(work), "--cuda-host-only", *_CODE]
-    # Clang registers kernels only in a program that embeds their binary, be it empty.
-    arguments += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", os.devnull]
-    arguments += ["-fthreadsafe-statics", "-ffp-contract=off", *_FORGIVING]
-    arguments += ["-fdebug-compilation-dir=.", *listing_flags(work), *flags]
-    return run_clang(arguments, source, work)
+    (work / "tag").write_text(f"{tag:x}\0")
+    arguments = [*_header_flags(work), "--cuda-host-only", "-fthreadsafe-statics"]
+    arguments += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(work / "tag")]
+    return run_clang([*arguments, *HOST_CODE, *listing_flags(work), *flags], source, work)

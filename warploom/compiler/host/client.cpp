@@ -4,6 +4,7 @@
 // Global memory is mapped at the GPU's own addresses, closed until the runtime opens a part of it.
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -31,6 +32,7 @@ extern void (*__init_array_start[])(int, char**, char**), (*__init_array_end[])(
 void* __dso_handle = &__dso_handle;
 int __cxa_atexit(void (*)(void*), void*, void*);
 int __libc_start_main(void*, int, char**, void*, void*, void*, void*);
+[[gnu::weak]] extern const char __wl_python[];  // The interpreter of the warploom that linked it.
 [[gnu::weak]] int __wl_main(int, char**, char**) __asm__("main");
 }
 
@@ -38,6 +40,8 @@ static int line;
 static pid_t owner;  // A process that is forked from this one has no part in the line.
 static Word dram_start, dram_bytes;
 static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static volatile Word requests;
+static volatile bool has_callbacks;
 static char chunk[1 << 16];
 static thread_local volatile bool copying;
 
@@ -96,6 +100,8 @@ extern "C" long __wl_request(const char* name, const Word* words, int count) {
     int saved = errno;
     fflush(stdout);  // Before anything that a kernel prints.
     pthread_mutex_lock(&turn);
+    requests = requests + 1;
+    if (strstr(name, "Callback") || strstr(name, "HostFunc") || strstr(name, "GraphLaunch")) has_callbacks = true;
     message(name, words, count * sizeof(Word));
     Word order[5];
     while (receive(order, sizeof order), order[0] != RETURN)
@@ -120,18 +126,43 @@ static void on_signal(int number, siginfo_t* info, void*) {
     _exit(128 + number);
 }
 
-// A program that is busy with itself would not notice that the runtime has gone.
-static void* end_with_runtime(void*) {
+// A program that is busy with itself would not notice that the runtime has gone. If it has fallen
+// silent, it may also be waiting for one of its callbacks, which this thread then gets to run.
+static void* watch_runtime(void*) {
     pollfd watched = {line, POLLRDHUP, 0};
-    while (poll(&watched, 1, -1) < 0) {}
+    for (Word seen = 0; poll(&watched, 1, 500) <= 0; seen = requests) {
+        if (!has_callbacks || seen != requests || pthread_mutex_trylock(&turn)) continue;
+        has_callbacks = false;
+        request("silent", 0);
+        pthread_mutex_unlock(&turn);
+    }
     _exit(1);
+}
+
+// A program that is started by itself turns into `warploom run`, which starts it again.
+static void become_runtime(int argc, char** argv) {
+    static char self[PATH_MAX], named[PATH_MAX];
+    if (!__wl_python || !realpath("/proc/self/exe", self)) return;
+    const char **words = (const char**)calloc(argc + 16, sizeof(char*)), **next = words;
+    const char* const command[] = {__wl_python, "-P", "-m", "warploom", "run"};
+    for (const char* word : command) *next++ = word;
+    const char* const settings[][2] = {
+        {"--backend", "WARPLOOM_BACKEND"}, {"--config", "WARPLOOM_CONFIG"}, {"--max-cycles", "WARPLOOM_MAX_CYCLES"}};
+    for (auto [option, variable] : settings)
+        if (const char* value = getenv(variable); value && *value) *next++ = option, *next++ = value;
+    *next++ = "--";
+    *next++ = argc && realpath(argv[0], named) && !strcmp(named, self) ? argv[0] : self;
+    for (int n = 1; n < argc; ++n) *next++ = argv[n];
+    execv(words[0], (char**)words);
+    execvp(words[3], (char**)words + 3);  // That interpreter is gone: try the command on PATH.
 }
 
 static void prepare(int argc, char** argv, char** environment) {
     int dram;
     const char* given = getenv("WARPLOOM_HOST");
+    if (!given) become_runtime(argc, argv);
     if (!given || sscanf(given, "%d %d %lu %lu", &line, &dram, &dram_start, &dram_bytes) != 4)
-        fputs("this program is started by `warploom run`\n", stderr), _exit(1);
+        fputs("this program needs warploom: start it with `warploom run`\n", stderr), _exit(1);
     unsetenv("WARPLOOM_HOST");
     owner = getpid();
     fcntl(line, F_SETFD, FD_CLOEXEC);
@@ -149,7 +180,7 @@ static void prepare(int argc, char** argv, char** environment) {
     for (int number : crashes) sigaction(number, &action, nullptr);
     if (!__wl_main) signal(SIGINT, SIG_IGN);  // Whether Ctrl-C ends a call is up to Python.
     pthread_t watcher;
-    pthread_create(&watcher, nullptr, end_with_runtime, nullptr);
+    pthread_create(&watcher, nullptr, watch_runtime, nullptr);
 
     request("start", __executable_start, __start_wl_managed, __stop_wl_managed, malloc, free);
     __cxa_atexit([](void*) { request("finish", 0); }, nullptr, nullptr);
@@ -181,14 +212,16 @@ int atexit(void (*function)()) noexcept {
 }
 
 // Clang registers each kernel and variable under the name that it has on the device.
-void** __cudaRegisterFatBinary(void*) { return &__dso_handle; }
+// Its "binary" is the tag of the source file, for names that several files have.
+struct FatBinary { int magic, version; const char* tag; };
+const char* __cudaRegisterFatBinary(FatBinary* binary) { return binary->tag; }
 void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}
-void __cudaRegisterFunction(void**, void* stub, char*, char* name) {
-    request("kernel", stub, name, strlen(name));
+void __cudaRegisterFunction(const char* tag, void* stub, char*, char* name) {
+    request("kernel", stub, name, strlen(name), strtoul(tag, nullptr, 16));
 }
-void __cudaRegisterVar(void**, void* copy, char*, char* name, int, size_t bytes, int constant) {
-    request("variable", copy, name, strlen(name), bytes, constant);
+void __cudaRegisterVar(const char* tag, void* copy, char*, char* name, int, size_t bytes, int constant) {
+    request("variable", copy, name, strlen(name), strtoul(tag, nullptr, 16), bytes, constant);
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, void* stream) {

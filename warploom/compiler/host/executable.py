@@ -43,11 +43,11 @@ class Executable:
     def _lines(self) -> list[tuple[int, str | None]]:
         """Code that is inlined from a system header counts as the user's line before it."""
         rows: list[tuple[int, str | None]] = []
-        system = (str(toolchain.INCLUDE), str(toolchain.zig_folder()))
+        system = toolchain.system_folders()
         dwarf = self._file.get_dwarf_info(relocate_dwarf_sections=False)
         for unit in dwarf.iter_CUs():
-            if (program := dwarf.line_program_for_CU(unit)) is None:
-                continue
+            if (program := dwarf.line_program_for_CU(unit)) is None or program["version"] > 4:
+                continue  # Version 5 comes from another compiler.
             folders = [b"", *program["include_directory"]]
             files = [
                 os.fsdecode(os.path.join(folders[file.dir_index], file.name)).removeprefix("./")

@@ -8,7 +8,7 @@ import ctypes
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -62,13 +62,13 @@ _PART_FLAGS = (
 _MISSING = re.compile(r"undefined (?:hidden )?symbol: (.*)\n>>> referenced by (.*)")
 
 
-def link_program(code: Path, exported: Iterable[str], output: Path) -> None:
-    """Make an executable of the object file ``code``, whose ``exported`` symbols can be found."""
+def link_program(inputs: Sequence[str | Path], exported: Iterable[str], output: Path) -> None:
+    """Make an executable of lld's ``inputs``, whose ``exported`` symbols can be found."""
     loader, libraries = system_libraries()
     options = ["-pie", "--gc-sections", "--eh-frame-hdr", "--error-limit=0", "-z", "now"]
     options += ["--allow-shlib-undefined", "--dynamic-linker", loader, "-o", output]
     options += [f"--export-dynamic-symbol={symbol}" for symbol in exported]
-    options += ["-rpath", os.path.dirname(libraries[0]), _client(), code]
+    options += ["-rpath", os.path.dirname(libraries[0]), _client(), *inputs]
     while True:
         built = sorted(filter(_is_whole, _folder().glob("libc++-*.o")))
         try:
@@ -95,7 +95,9 @@ def build_ahead(source: str) -> None:
 
 def _client() -> Path:
     flags = ["-O1", f"-I{toolchain.INCLUDE}", "-fno-exceptions"]
-    return _compile(_folder() / "client.o", f'#include "{_HERE / "client.cpp"}"', flags)
+    headers = (toolchain.INCLUDE / name for name in ("driver_types.h", "host_defines.h"))
+    key = sources_hash(_HERE / "client.cpp", _HERE / "arithmetic.h", *headers)
+    return _compile(_folder() / f"client-{key}.o", f'#include "{_HERE / "client.cpp"}"', flags)
 
 
 @cache
@@ -160,9 +162,7 @@ def _is_whole(file: Path) -> bool:
 
 
 def _library_flags() -> list[str]:
-    wanted = ("--target", "-std", "-nostdinc", f"-isystem{toolchain.zig_folder()}", "-D_")
-    shared = [flag for flag in toolchain.cuda_flags() if flag.startswith(wanted)]
-    return [*shared, "-fPIE", "-ffunction-sections", "-fdata-sections"]
+    return [*toolchain.library_flags(), "-fPIE", "-ffunction-sections", "-fdata-sections"]
 
 
 def _folder() -> Path:
@@ -171,5 +171,4 @@ def _folder() -> Path:
 
 @cache
 def _library_key() -> str:
-    files = _HERE / "client.cpp", _HERE / "arithmetic.h", toolchain.INCLUDE / "driver_types.h"
-    return digest(_library_flags(), _PART_FLAGS, _PARTS, sources_hash(*files, tools=["ziglang"]))
+    return digest(_library_flags(), _PART_FLAGS, _PARTS, sources_hash(tools=["ziglang"]))

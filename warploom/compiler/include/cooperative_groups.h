@@ -1,11 +1,24 @@
-// Cooperative groups: the block, tiles of a warp, coalesced threads, and collectives over them.
+// Cooperative groups: the grid, the block, its tiles, coalesced threads, and collectives over them.
 #pragma once
 
 #include "cuda_runtime.h"
 
 #define __WL_METHOD __device__ __WL_INLINE
 
+#ifdef __CUDA_ARCH__
+// Whether the running launch is cooperative, and the arrivals at its barriers. The runtime sets both.
+extern "C" { inline __device__ volatile unsigned __wl_grid[2]; }
+#else
+extern "C" __device__ volatile unsigned __wl_grid[2];
+#endif
+
 namespace cooperative_groups {
+
+// One thread for each of `parties` waits here for the others. The count of arrivals only grows.
+__WL_DEVICE void __meet(volatile unsigned* arrivals, unsigned parties) {
+    const unsigned all_here = (atomicAdd((unsigned*)arrivals, 1) / parties + 1) * parties;
+    while (*arrivals < all_here) {}
+}
 
 // Either a whole block or, if `__lanes` is not 0, those lanes of a warp.
 struct thread_group {
@@ -34,8 +47,15 @@ struct thread_block : thread_group {
 
 struct grid_group {
     using __count = unsigned long long;
-    __device__ __WL_MISSING("grid sync") void sync() const;
-    __WL_DEVICE bool is_valid() { return false; }
+    __WL_DEVICE bool is_valid() { return __wl_grid[0]; }
+    __WL_DEVICE void sync() {
+        __syncthreads();
+        if (thread_block::thread_rank() == 0) {
+            if (!is_valid()) __assert_fail("a grid sync needs cudaLaunchCooperativeKernel", "", 0, "");
+            __threadfence(), __meet(&__wl_grid[1], num_blocks()), __threadfence();
+        }
+        __syncthreads();
+    }
     __WL_DEVICE dim3 block_index() { return blockIdx; }
     __WL_DEVICE dim3 group_dim() { return gridDim; }
     __WL_DEVICE dim3 dim_blocks() { return gridDim; }
@@ -84,7 +104,6 @@ struct coalesced_group : __warp_group<coalesced_group> {
 
 template <unsigned Size, typename Parent = void>
 struct thread_block_tile : __warp_group<thread_block_tile<Size>> {
-    static_assert(Size <= 32, "a tile of more than 32 threads is not supported");
     static_assert(Size && (Size & (Size - 1)) == 0, "the size of a tile is a power of two");
 
     __WL_DEVICE constexpr unsigned size() { return Size; }
@@ -100,14 +119,77 @@ struct thread_block_tile : __warp_group<thread_block_tile<Size>> {
     __WL_TILE_SHUFFLE(shfl) __WL_TILE_SHUFFLE(shfl_up) __WL_TILE_SHUFFLE(shfl_down) __WL_TILE_SHUFFLE(shfl_xor)
 };
 
+// A tile of several warps has no barrier of its own, so its warps meet and trade in shared memory.
+struct __tile_scratch {
+    unsigned arrivals[32];  // For the one tile of 1024 threads, then the two of 512, and so on.
+    struct __align__(8) { char bytes[32]; } of_warp[32];
+};
+inline __device__ __WL_INLINE __tile_scratch& __scratch() {
+    __shared__ __tile_scratch tiles;
+    return tiles;
+}
+
+template <unsigned Size, typename Parent> requires(Size > 32) struct thread_block_tile<Size, Parent> {
+    static_assert(Size <= 1024 && (Size & (Size - 1)) == 0, "the size of a tile is a power of two");
+    static constexpr unsigned __warps = Size / 32;
+    unsigned __meta_rank, __meta_size;
+
+    __WL_DEVICE constexpr unsigned size() { return Size; }
+    __WL_DEVICE constexpr unsigned num_threads() { return Size; }
+    __WL_DEVICE unsigned thread_rank() { return thread_block::thread_rank() % Size; }
+    __WL_METHOD unsigned meta_group_rank() const { return __meta_rank; }
+    __WL_METHOD unsigned meta_group_size() const { return __meta_size; }
+    template <typename Other> __WL_METHOD operator thread_block_tile<Size, Other>() const { return {__meta_rank, __meta_size}; }
+    __WL_DEVICE void sync() {
+        __threadfence_block(), __syncwarp();
+        if (__wl_lane() == 0) __meet(&__scratch().arrivals[(32 + __wl_warp()) / __warps], __warps);
+        __syncwarp(), __threadfence_block();
+    }
+    // The last lane of each warp offers its value. `take` gets a function for that of warp n of the tile.
+    template <typename T, typename Take> __WL_DEVICE T __trade(T value, Take take) {
+        static_assert(sizeof(T) <= 32, "a tile trades values of at most 32 bytes");
+        if (__wl_lane() == 31) *(T*)&__scratch().of_warp[__wl_warp()] = value;
+        sync();
+        value = take([](unsigned n) { return *(T*)&__scratch().of_warp[(__wl_warp() & -__warps) + n]; });
+        sync();
+        return value;
+    }
+    template <typename T> __WL_DEVICE T shfl(T value, unsigned rank) {
+        return __trade(__shfl_sync(~0u, value, rank), [=](auto of) { return of(rank % Size / 32); });
+    }
+    // `value`, after those of the first `count` warps.
+    template <typename T, typename Operation> __WL_DEVICE T __after(unsigned count, T value, Operation operation) {
+        return __trade(value, [&](auto of) {
+            for (unsigned n = count; n--;) value = operation(of(n), value);
+            return value;
+        });
+    }
+    __WL_DEVICE int any(int vote) {
+        return __after(__warps, __any_sync(~0u, vote), [](int a, int b) { return a | b; });
+    }
+    __WL_DEVICE int all(int vote) { return !any(!vote); }
+};
+
+template <unsigned MostThreads = 1024> struct block_tile_memory {};  // The scratch above takes its place.
+
 __WL_DEVICE thread_block this_thread_block() { return {}; }
+template <unsigned MostThreads> __WL_DEVICE thread_block this_thread_block(block_tile_memory<MostThreads>&) { return {}; }
 __WL_DEVICE grid_group this_grid() { return {}; }
 __WL_DEVICE coalesced_group coalesced_threads() { return {{{__activemask()}, 0, 1}}; }
 __device__ __WL_MISSING("a cluster of blocks") thread_block this_cluster();
 
 template <unsigned Size, typename Parent> __WL_DEVICE thread_block_tile<Size> tiled_partition(const Parent& parent) {
-    unsigned lanes = ~0u >> (32 - Size) << thread_block_tile<Size>::__first();
-    return {{{lanes}, parent.thread_rank() / Size, (parent.size() + Size - 1) / Size}};
+    const unsigned rank = parent.thread_rank() / Size, count = (parent.size() + Size - 1) / Size;
+    if constexpr (Size <= 32) {
+        return {{{~0u >> (32 - Size) << thread_block_tile<Size>::__first()}, rank, count}};
+    } else {
+        if constexpr (__is_same(Parent, thread_block)) {
+            __syncthreads();
+            if (parent.thread_rank() < 32) __scratch().arrivals[parent.thread_rank()] = 0;
+            __syncthreads();
+        }
+        return {rank, count};
+    }
 }
 __WL_DEVICE thread_block_tile<1> this_thread() { return tiled_partition<1>(this_thread_block()); }
 
@@ -141,18 +223,30 @@ __WL_OPERATION(bit_and, a & b)
 __WL_OPERATION(bit_or, a | b)
 __WL_OPERATION(bit_xor, a ^ b)
 
+template <typename Group> concept __of_several_warps = requires { Group::__warps; };
+
 template <typename Group, typename T, typename Operation = plus<T>>
 __WL_DEVICE T inclusive_scan(const Group& group, T value, Operation operation = {}) {
-    for (unsigned by = 1; by < group.size(); by *= 2) {
-        T before = group.shfl_up(value, by);
-        if (group.thread_rank() >= by) value = operation(before, value);
+    if constexpr (__of_several_warps<Group>) {
+        return group.__after(group.thread_rank() / 32, inclusive_scan(tiled_partition<32>(group), value, operation), operation);
+    } else {
+        for (unsigned by = 1; by < group.size(); by *= 2) {
+            T before = group.shfl_up(value, by);
+            if (group.thread_rank() >= by) value = operation(before, value);
+        }
+        return value;
     }
-    return value;
 }
 
 template <typename Group, typename T, typename Operation = plus<T>>
 __WL_DEVICE T exclusive_scan(const Group& group, T value, Operation operation = {}) {
-    value = group.shfl_up(inclusive_scan(group, value, operation), 1);
+    value = inclusive_scan(group, value, operation);
+    if constexpr (__of_several_warps<Group>) {
+        const T before = __shfl_up_sync(~0u, value, 1);
+        value = group.__trade(value, [&](auto of) { return __wl_lane() ? before : of((group.thread_rank() - 1) / 32 % group.__warps); });
+    } else {
+        value = group.shfl_up(value, 1);
+    }
     return group.thread_rank() ? value : T{};
 }
 
@@ -160,7 +254,7 @@ template <typename Group, typename T, typename Operation>
 __WL_DEVICE auto reduce(const Group& group, T value, Operation operation) {
     static_assert(!__is_same(Group, thread_block), "reduce over a whole block is not supported");
     decltype(operation(value, value)) sum = value;
-    if constexpr (__is_same(Group, coalesced_group)) {
+    if constexpr (__is_same(Group, coalesced_group) || __of_several_warps<Group>) {
         sum = group.shfl(inclusive_scan(group, sum, operation), group.size() - 1);
     } else {
         for (unsigned by = group.size() / 2; by; by /= 2) sum = operation(sum, group.shfl_xor(sum, by));

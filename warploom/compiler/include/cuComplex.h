@@ -3,6 +3,8 @@
 
 #include "cuda_runtime.h"
 
+#include <math.h>
+
 #define __WL_COMPLEX(C, T, f)                                                                  \
     typedef T##2 C;                                                                            \
     __WL_BOTH C make_##C(T real, T imaginary) { return {real, imaginary}; }                    \

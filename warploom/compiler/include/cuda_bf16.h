@@ -1,5 +1,6 @@
 // bfloat16: the upper half of a float. It is computed with as a float, and then rounded.
 #pragma once
+#define __CUDA_BF16_TYPES_EXIST__
 
 #include "cuda_fp16.h"
 
@@ -41,10 +42,10 @@ __WL_BOTH nv_bfloat16 __hneg(nv_bfloat16 a) { return a.__x ^= 0x8000, a; }
 __WL_BOTH nv_bfloat16 __habs(nv_bfloat16 a) { return a.__x &= 0x7fff, a; }
 __WL_BOTH nv_bfloat16 __hmax(nv_bfloat16 a, nv_bfloat16 b) { return __builtin_fmaxf(a, b); }
 __WL_BOTH nv_bfloat16 __hmin(nv_bfloat16 a, nv_bfloat16 b) { return __builtin_fminf(a, b); }
-__WL_DEVICE nv_bfloat16 __hfma(nv_bfloat16 a, nv_bfloat16 b, nv_bfloat16 c) {
+__WL_FOR_KERNELS(__WL_DEVICE nv_bfloat16 __hfma(nv_bfloat16 a, nv_bfloat16 b, nv_bfloat16 c) {
     float down = __fmaf_rd(a, b, c), up = __fmaf_ru(a, b, c);
     return __float_as_int(down) & 1 ? down : up;
-}
+})
 
 __WL_NARROW_LIBRARY(__nv_bfloat16, __nv_bfloat162, bfloat16)
 

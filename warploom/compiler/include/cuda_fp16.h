@@ -1,5 +1,6 @@
 // FP16: half, and half2 as two of them. Arithmetic rounds once, to FP16.
 #pragma once
+#define __CUDA_FP16_TYPES_EXIST__
 
 #include "warploom/narrow_float.h"
 
@@ -36,7 +37,7 @@ __WL_BOTH half __hneg(half a) { return (_Float16)-a.__x; }
 __WL_BOTH half __habs(half a) { return __builtin_elementwise_abs(a.__x); }
 __WL_BOTH half __hmax(half a, half b) { return __builtin_elementwise_maxnum(a.__x, b.__x); }
 __WL_BOTH half __hmin(half a, half b) { return __builtin_elementwise_minnum(a.__x, b.__x); }
-__WL_DEVICE half __hfma(half a, half b, half c) { return __builtin_elementwise_fma(a.__x, b.__x, c.__x); }
+__WL_FOR_KERNELS(__WL_DEVICE half __hfma(half a, half b, half c) { return __builtin_elementwise_fma(a.__x, b.__x, c.__x); })
 
 __WL_NARROW_LIBRARY(__half, __half2, half)
 

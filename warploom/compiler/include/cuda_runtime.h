@@ -1,41 +1,27 @@
-// Included before every source file, as nvcc does with its own.
+// Included before every CUDA file, as nvcc does with its own. Plain C and C++ get the host's part.
 #pragma once
+#define __CUDA_RUNTIME_H__
 
-#define __WARPLOOM__ 1
+#include "host_defines.h"
+#include "vector_types.h"
+
+#ifdef __CUDA__
 #define __CUDACC__ 1
-#define CUDART_VERSION 12000
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0
+#define __CUDACC_VER_BUILD__ 0
 
 #if defined(__CUDA_ARCH__) && defined(__WL_ARCH)
 #undef __CUDA_ARCH__
 #define __CUDA_ARCH__ __WL_ARCH
 #endif
-
-#define __host__ __attribute__((host))
-#define __device__ __attribute__((device))
-#define __global__ __attribute__((global))
-#define __shared__ __attribute__((shared))
-#define __constant__ __attribute__((constant))
-#define __grid_constant__
-#define __inline_hint__
-#define __maxnreg__(n) __attribute__((annotate("maxnreg", int(n))))
-#define __forceinline__ __inline__ __attribute__((always_inline))
-#define __align__(n) __attribute__((aligned(n)))
-#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
-
-// With nodebug, what these headers do is charged to the user's line that asked for it.
-#define __WL_INLINE __inline__ __attribute__((always_inline, nodebug))
-#define __WL_DEVICE static __device__ __WL_INLINE
-#define __WL_BOTH static __host__ __device__ __WL_INLINE
-#define __WL_MEMBER __host__ __device__ __WL_INLINE
-// An instruction that involves no other thread, so that the optimiser may move and copy it freely.
-#define __WL_PURE_ASM [[clang::noconvergent]] asm
-#define __WL_MISSING(what) __attribute__((unavailable(what " is not supported")))
+#ifdef __WL_ARCH
+#define __CUDA_ARCH_LIST__ __WL_ARCH
+#else
+#define __CUDA_ARCH_LIST__ 700
+#endif
 
 #include <warploom/intrinsics.h>
-
-#include "vector_types.h"
 
 #include "device_launch_parameters.h"
 #include "device_functions.h"
@@ -57,6 +43,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 // With nvcc these come unasked, and programs rely on it. All of <algorithm> would be slow to parse.
 #include <__algorithm/max.h>
@@ -64,5 +51,10 @@
 #include <__utility/swap.h>
 #include <cmath>
 #include <cstdlib>
+#include <limits>
+#include <new>
+
+#include "warploom/texture_fetches.h"
+#endif
 
 #include "cuda_runtime_api.h"

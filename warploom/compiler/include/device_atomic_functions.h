@@ -14,16 +14,33 @@ __WL_ATOMIC_CAS(unsigned long long)
 #define __WL_ATOMIC(name, builtin, T) \
     __WL_DEVICE T name(T* address, T value) { return builtin(address, value, __ATOMIC_RELAXED); }
 
+// Turns the contents `old` into update(old, value), and returns them. Only one swap of a round can
+// succeed, so after a first try the lanes that share an address make a single swap for all of them.
+template <typename Bits, typename Update>
+__WL_DEVICE Bits __wl_atomic_loop(Bits* address, Bits value, Update update) {
+    Bits assumed = *(volatile Bits*)address, seen = atomicCAS(address, assumed, update(assumed, value));
+    if (seen == assumed) return seen;
+    const unsigned peers = __nvvm_match_any_sync_i32(__activemask(), (size_t)address), leader = __builtin_ctz(peers);
+    for (Bits own = 0;;) {
+        Bits next = assumed = __shfl_sync(peers, seen, leader);
+        _Pragma("nounroll") for (unsigned rest = peers; rest; rest &= rest - 1) {
+            if (__builtin_ctz(rest) == __wl_lane()) own = next;
+            next = update(next, __shfl_sync(peers, value, __builtin_ctz(rest)));
+        }
+        if (__wl_lane() == leader) seen = atomicCAS(address, assumed, next);
+        if (__shfl_sync(peers, seen, leader) == assumed) return own;
+    }
+}
+
 // `update` is the new contents in terms of `old` and `value`. CUDA lacks some of these, and being
 // templates they give way to a program's own.
-#define __WL_ATOMIC_LOOP(name, T, Bits, update)                                       \
-    template <int = 0> __WL_DEVICE T name(T* address, T value) {                      \
-        for (Bits seen = *(volatile Bits*)address;;) {                                \
-            Bits assumed = seen;                                                      \
-            T old = __builtin_bit_cast(T, assumed);                                   \
-            seen = atomicCAS((Bits*)address, assumed, __builtin_bit_cast(Bits, (T)(update))); \
-            if (seen == assumed) return old;                                          \
-        }                                                                             \
+#define __WL_ATOMIC_LOOP(name, T, Bits, update)                                                   \
+    template <int = 0> __WL_DEVICE T name(T* address, T given) {                                  \
+        auto step = [](Bits contents, Bits operand) __attribute__((always_inline, nodebug)) {     \
+            const T old = __builtin_bit_cast(T, contents), value = __builtin_bit_cast(T, operand); \
+            return __builtin_bit_cast(Bits, (T)(update));                                         \
+        };                                                                                        \
+        return __builtin_bit_cast(T, __wl_atomic_loop((Bits*)address, __builtin_bit_cast(Bits, given), step)); \
     }
 
 #define __WL_INTEGER_ATOMIC(name, builtin, update)                            \

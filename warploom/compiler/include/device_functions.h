@@ -1,8 +1,9 @@
 // Barriers, shuffles, votes, fences, and loads and stores with hints.
 #pragma once
 
-typedef __SIZE_TYPE__ size_t;
+#include "host_defines.h"
 
+#ifdef __CUDA__
 // __syncthreads() is built into clang.
 __WL_DEVICE int __syncthreads_count(int vote) { return __nvvm_bar0_popc(vote); }
 __WL_DEVICE int __syncthreads_or(int vote) { return __nvvm_bar0_or(vote); }
@@ -59,11 +60,12 @@ __WL_HINTED_STORE(__stwb) __WL_HINTED_STORE(__stcg) __WL_HINTED_STORE(__stcs) __
 __WL_DEVICE unsigned __isShared(const void* address) { return (size_t)address >> 28 == __WL_SHARED_BASE >> 28; }
 __WL_DEVICE unsigned __isLocal(const void* address) { return (size_t)address >> 28 == __WL_STACK_BASE >> 28; }
 __WL_DEVICE unsigned __isGlobal(const void* address) { return (size_t)address >= __WL_GLOBAL_BASE; }
-__WL_DEVICE size_t __cvta_generic_to_shared(const void* address) { return (size_t)address; }
-__WL_DEVICE void* __cvta_shared_to_generic(size_t address) { return (void*)address; }
+__WL_DEVICE unsigned __isConstant(const void*) { return 0; }  // Constant memory is global memory.
+#define __WL_SPACE(space)                                                                       \
+    __WL_DEVICE size_t __cvta_generic_to_##space(const void* address) { return (size_t)address; } \
+    __WL_DEVICE void* __cvta_##space##_to_generic(size_t address) { return (void*)address; }
+__WL_SPACE(shared) __WL_SPACE(global) __WL_SPACE(local) __WL_SPACE(constant)
 
-#define __WL_REINTERPRET(name, From, To) \
-    __WL_BOTH To name(From x) { return __builtin_bit_cast(To, x); }
 __WL_REINTERPRET(__float_as_int, float, int)
 __WL_REINTERPRET(__float_as_uint, float, unsigned)
 __WL_REINTERPRET(__int_as_float, int, float)
@@ -87,3 +89,4 @@ __WL_DEVICE __attribute__((noreturn)) void __trap() { __builtin_trap(); }
 __WL_DEVICE void* memcpy(void* to, const void* from, size_t n) { return __builtin_memcpy(to, from, n); }
 __WL_DEVICE void* memset(void* to, int byte, size_t n) { return __builtin_memset(to, byte, n); }
 namespace std { using ::memcpy; using ::memset; }
+#endif

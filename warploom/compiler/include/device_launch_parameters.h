@@ -1,6 +1,9 @@
 // threadIdx, blockIdx, blockDim and gridDim. Reading a member reads a special register.
 #pragma once
 
+#include "vector_types.h"
+
+#ifdef __CUDA__
 #define __WL_AXIS(axis, source)                         \
     __declspec(property(get = __##axis)) unsigned axis; \
     __WL_DEVICE unsigned __##axis() { return __nvvm_read_ptx_sreg_##source##_##axis(); }
@@ -18,3 +21,4 @@ __WL_INDEX(blockIdx, ctaid)
 __WL_INDEX(gridDim, nctaid)
 
 __device__ constexpr int warpSize = 32;
+#endif

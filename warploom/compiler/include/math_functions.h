@@ -1,7 +1,24 @@
 // The math library, as CUDA names it. What is more than an instruction or two is in float_math.h.
 #pragma once
 
+#include "host_defines.h"
+
+#ifdef __CUDA__
 #include "warploom/float_math.h"
+
+// With --use_fast_math, expf is __expf, and so on.
+#ifdef __USE_FAST_MATH__
+#define __WL_FAST_OR(fast, exact) (fast)
+#else
+#define __WL_FAST_OR(fast, exact) (exact)
+#endif
+
+namespace __wl {
+// A square stays a product, which also holds for a negative number.
+__WL_DEVICE float fast_pow(float x, float y) {
+    return __builtin_constant_p(y) && y == 2 ? x * x : __wl_fexp2_s(y * __wl_flog2_s(x));
+}
+}  // namespace __wl
 
 // Defines sqrtf and the overload sqrt(float), here and in namespace std.
 #define __WL_FLOAT_1(Result, name, value)                   \
@@ -51,12 +68,12 @@ __WL_MATH_1(trunc, __builtin_truncf(x))
 __WL_MATH_1(round, __builtin_roundf(x))
 __WL_MATH_1(rint, __builtin_roundevenf(x))
 __WL_MATH_1(nearbyint, __builtin_roundevenf(x))
-__WL_MATH_1(exp, __wl::exp(x))
+__WL_MATH_1(exp, __WL_FAST_OR(__wl_fexp2_s(x * __wl::LOG2_E), __wl::exp(x)))
 __WL_MATH_1(exp2, __wl_fexp2_s(x))
 __WL_MATH_1(expm1, __wl::expm1(x))
-__WL_MATH_1(log, __wl::log(x, 1.0f, 0.0f))
-__WL_MATH_1(log2, __wl::log(x, __wl::LOG2_E, __wl::LOG2_E_REST))
-__WL_MATH_1(log10, __wl::log(x, 0.434294492f, -1.01030500e-8f))
+__WL_MATH_1(log, __WL_FAST_OR(__wl_flog2_s(x) * __wl::LN_2, __wl::log(x, 1.0f, 0.0f)))
+__WL_MATH_1(log2, __WL_FAST_OR(__wl_flog2_s(x), __wl::log(x, __wl::LOG2_E, __wl::LOG2_E_REST)))
+__WL_MATH_1(log10, __WL_FAST_OR(__wl_flog2_s(x) * 0.30103f, __wl::log(x, 0.434294492f, -1.01030500e-8f)))
 __WL_MATH_1(log1p, __wl::log1p(x))
 __WL_MATH_1(cbrt, __wl::cbrt(x))
 __WL_MATH_1(sin, __wl::sin(x, 0))
@@ -74,7 +91,7 @@ __WL_MATH_2(fmin, __builtin_fminf(x, y))
 __WL_MATH_2(fmax, __builtin_fmaxf(x, y))
 __WL_MATH_2(copysign, __builtin_copysignf(x, y))
 __WL_MATH_2(fmod, __wl_fmodf(x, y))
-__WL_MATH_2(pow, __wl::pow(x, y))
+__WL_MATH_2(pow, __WL_FAST_OR(__wl::fast_pow(x, y), __wl::pow(x, y)))
 __WL_MATH_2(atan2, __wl::atan2(x, y))
 __WL_MATH_2(hypot, __wl::hypot(x, y))
 __WL_MATH_2(fdim, x <= y ? 0.0f : x - y)
@@ -97,7 +114,7 @@ __WL_MATH_2(remainder, remainder((double)x, (double)y))
     __WL_DEVICE float name##f(float x) { return single; }                         \
     __WL_DEVICE float name(float x) { return name##f(x); }
 #define __WL_SUPPORTED(name, single) __WL_LIBRARY(double, name, double) __WL_EXTRA(name, __wl_##name(x), single)
-__WL_SUPPORTED(exp10, __wl::pow(10.0f, x))
+__WL_SUPPORTED(exp10, __WL_FAST_OR(__wl_fexp2_s(x * 3.32192809f), __wl::pow(10.0f, x)))
 __WL_SUPPORTED(sinpi, __wl_sinpi(x))
 __WL_SUPPORTED(cospi, __wl_cospi(x))
 __WL_SUPPORTED(erfinv, __wl_erfinv(x))
@@ -208,3 +225,4 @@ __WL_BOTH long long llmin(long long a, long long b) { return min(a, b); }
 __WL_BOTH long long llmax(long long a, long long b) { return max(a, b); }
 __WL_BOTH unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
 __WL_BOTH unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
+#endif

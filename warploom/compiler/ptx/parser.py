@@ -146,7 +146,8 @@ class _Parser:
                 self.block(scope, body)
             elif token in _SPACES or token in _LINKAGES:
                 linkage = tokens.take() if token in _LINKAGES else ""
-                self.declaration(scope, is_external=linkage == ".extern")
+                declared = self.declaration(scope, is_external=linkage == ".extern")
+                self.parsed.inner_shared |= {v.name: v for v in declared if v.space == "shared"}
             elif not self.remark():
                 raise self.not_here("an instruction")
 

@@ -144,4 +144,6 @@ class Module:
 
     functions: dict[str, Function] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
+    # Clang declares a shared array in the one function that uses it. A table may point at it.
+    inner_shared: dict[str, Variable] = field(default_factory=dict)
     sections: dict[str, list[Label | tuple[int, str]]] = field(default_factory=dict)

@@ -45,8 +45,11 @@ def _rounding(s: Selection) -> Rounding:
 def _compute(s: Selection, format_: Format, name: str, rounding: Rounding, *x: Words) -> Words:
     _, stem, routine = _ARITHMETIC[name]
     words = [word for element in x for word in element]
-    if (format_.is_double or format_.element == "bf16") and rounding is not Rounding.NEAREST_EVEN:
-        raise s.refuse(f"arithmetic on .{format_.element} rounds only to nearest")
+    if rounding is not Rounding.NEAREST_EVEN:
+        if format_.element == "bf16" or (format_.is_double and routine == "fma"):
+            raise s.refuse(f"{name} on .{format_.element} rounds only to nearest")
+        if format_.is_double:
+            return s.support(f"directed_{name}", *words, rounding.value, results=2)
     if format_.is_double:
         return s.support(routine, *words, results=2)
     if format_.element == "bf16":

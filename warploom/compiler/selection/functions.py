@@ -12,6 +12,7 @@ from warploom.compiler.selection import (  # noqa: F401  Each module adds its ru
     integers,
     matrices,
     memory,
+    memory_barriers,
     parameters,
 )
 from warploom.compiler.selection.context import FLOATS, RULES, Linker, Selection, selects

@@ -11,6 +11,7 @@ from warploom.compiler.ptx.syntax import Variable
 from warploom.compiler.selection.builder import Words
 from warploom.compiler.selection.context import Selection, selects
 from warploom.compiler.selection.memory import HINTS, address
+from warploom.compiler.selection.memory_barriers import arrive
 
 _FORMATS = {"f16": MmaFormat.FP16, "bf16": MmaFormat.BF16, "tf32": MmaFormat.TF32}
 _MNEMONICS = {product: mnemonic(op) for op, product in PRODUCTS.items()}
@@ -22,7 +23,7 @@ _LACKING = dict.fromkeys(["sp", "sp::ordered_metadata"], "sparse matrices are")
 _LACKING |= dict.fromkeys(["e4m3", "e5m2"], "FP8 is")
 _LACKING |= dict.fromkeys(["s4", "u4", "b1"], "integers of less than a byte are")
 _LACKING |= {"f64": "products of doubles are", "m8n8k4": "Volta's shape m8n8k4 is"}
-_LACKING |= dict.fromkeys(["bulk", "mbarrier"], "Hopper's bulk copies and memory barriers are")
+_LACKING |= {"bulk": "Hopper's bulk copies are"}
 
 
 def _refuse_what_is_lacking(s: Selection) -> None:
@@ -124,6 +125,8 @@ def _transpose(s: Selection) -> None:
 def _copy(s: Selection) -> None:
     _refuse_what_is_lacking(s)
     s.needs("async")
+    if s.has("mbarrier"):
+        return _arrive_after_copies(s)
     kind = s.needs("ca", "cg", "commit_group", "wait_group", "wait_all")
     if kind in ("ca", "cg"):
         return _start_copy(s)
@@ -135,6 +138,17 @@ def _copy(s: Selection) -> None:
     if kind != "commit_group":
         s.emit("wait", 0, constant=16 * COPY_GROUPS + min(still_open, _MOST_OPEN))
     return None
+
+
+def _arrive_after_copies(s: Selection) -> None:
+    """The thread waits for its copies here, so the barrier need not be held open for them."""
+    s.needs("arrive")
+    s.skip("shared", "shared::cta")
+    (barrier,) = s.operands(1)
+    s.emit("commit", 0)
+    s.emit("wait", 0, constant=16 * COPY_GROUPS)
+    if s.has("noinc"):
+        arrive(s, barrier)
 
 
 def _start_copy(s: Selection) -> None:

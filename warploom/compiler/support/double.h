@@ -1,4 +1,4 @@
-// IEEE 754 double arithmetic in software, rounded to nearest even, with subnormals.
+// IEEE 754 double arithmetic in software, with subnormals.
 // A double is passed in two integer registers, so these functions take its bits.
 
 #define SIGN (1ull << 63)
@@ -41,19 +41,40 @@ static inline __attribute__((always_inline)) u64 round_to(u64 digits, int expone
 
 static u64 pack(u64 digits, int exponent) { return round_to(digits, exponent, 52, 1023); }
 
-u64 __adddf3(u64 a, u64 b) {
+// The roundings, numbered as the hardware numbers them.
+enum { NEAREST, TOWARD_ZERO, DOWN, UP };
+
+// The bits of digits * 2^(exponent - 62), in a format with this many fraction bits and this bias.
+static u64 round_as(int negative, u64 digits, int exponent, int fraction, int bias, int mode) {
+    u64 infinity = (u64)(2 * bias + 1) << fraction, sign = negative ? infinity + (1ull << fraction) : 0;
+    if (mode == NEAREST || digits == 0) return sign | round_to(digits, exponent, fraction, bias);
+    int outwards = mode == (negative ? DOWN : UP);
+    int places = __builtin_clzll(digits) - 1, field = exponent - places + bias;
+    digits = places < 0 ? shift_sticky(digits, 1) : digits << places;
+    if (field > 2 * bias) return sign | (infinity - !outwards);
+    if (field < 1) digits = shift_sticky(digits, 1 - field), field = 1;
+    if (outwards) digits += (1ull << (62 - fraction)) - 1;
+    return sign | (((u64)(field - 1) << fraction) + (digits >> (62 - fraction)));
+}
+
+// Each operation below is compiled twice: for the nearest result, and for a mode given at run time.
+#define IN_ANY_ROUNDING static inline __attribute__((always_inline)) u64
+
+IN_ANY_ROUNDING signed_pack(u64 sign, u64 digits, int exponent, int mode) {
+    return mode == NEAREST ? sign | pack(digits, exponent) : round_as(sign >> 63, digits, exponent, 52, 1023, mode);
+}
+
+IN_ANY_ROUNDING sum_of(u64 a, u64 b, int mode) {
     u64 large = (a & ~SIGN) < (b & ~SIGN) ? b : a, small = a ^ b ^ large;
     if (is_nan(large) || (is_infinite(large) && (a ^ b) == SIGN)) return QUIET_NAN;
-    if ((a ^ b) == SIGN) return 0;
+    if ((a ^ b) == SIGN) return mode == DOWN ? SIGN : 0;
     if (is_infinite(large) || is_zero(small)) return large;
     Unpacked x = unpack(large), y = unpack(small);
     u64 aligned = shift_sticky(y.digits, x.exponent - y.exponent);
-    return (large & SIGN) | pack((a ^ b) & SIGN ? x.digits - aligned : x.digits + aligned, x.exponent);
+    return signed_pack(large & SIGN, (a ^ b) & SIGN ? x.digits - aligned : x.digits + aligned, x.exponent, mode);
 }
 
-u64 __subdf3(u64 a, u64 b) { return __adddf3(a, b ^ SIGN); }
-
-u64 __muldf3(u64 a, u64 b) {
+IN_ANY_ROUNDING product_of(u64 a, u64 b, int mode) {
     u64 sign = (a ^ b) & SIGN;
     int infinite = is_infinite(a) || is_infinite(b), zero = is_zero(a) || is_zero(b);
     if (is_nan(a) || is_nan(b) || (infinite && zero)) return QUIET_NAN;
@@ -61,10 +82,10 @@ u64 __muldf3(u64 a, u64 b) {
     Unpacked x = unpack(a), y = unpack(b);
     u64 x0 = (u32)x.digits, x1 = x.digits >> 32, y0 = (u32)y.digits, y1 = y.digits >> 32;
     u64 low = x0 * y0, middle = x0 * y1 + x1 * y0 + (low >> 32), high = x1 * y1 + (middle >> 32);
-    return sign | pack(high | ((u32)(low | middle) != 0), x.exponent + y.exponent + 2);
+    return signed_pack(sign, high | ((u32)(low | middle) != 0), x.exponent + y.exponent + 2, mode);
 }
 
-u64 __divdf3(u64 a, u64 b) {
+IN_ANY_ROUNDING quotient_of(u64 a, u64 b, int mode) {
     u64 sign = (a ^ b) & SIGN;
     int infinite = is_infinite(a) || is_zero(b), zero = is_zero(a) || is_infinite(b);
     if (is_nan(a) || is_nan(b) || (infinite && zero)) return QUIET_NAN;
@@ -76,10 +97,10 @@ u64 __divdf3(u64 a, u64 b) {
         rest = (fits ? rest - y.digits : rest) << 1;
         quotient = quotient << 1 | fits;
     }
-    return sign | pack(quotient << 7 | (rest != 0), x.exponent - y.exponent);
+    return signed_pack(sign, quotient << 7 | (rest != 0), x.exponent - y.exponent, mode);
 }
 
-u64 sqrt(u64 a) {
+IN_ANY_ROUNDING root_of(u64 a, int mode) {
     if (is_zero(a) || a == INFINITE) return a;
     if (a > INFINITE) return QUIET_NAN;
     Unpacked x = unpack(a);
@@ -90,8 +111,20 @@ u64 sqrt(u64 a) {
         rest -= fits ? root << 2 | 1 : 0;
         root = root << 1 | fits;
     }
-    return pack(root << 7 | (rest != 0), x.exponent >> 1);
+    return signed_pack(0, root << 7 | (rest != 0), x.exponent >> 1, mode);
 }
+
+u64 __adddf3(u64 a, u64 b) { return sum_of(a, b, NEAREST); }
+u64 __subdf3(u64 a, u64 b) { return __adddf3(a, b ^ SIGN); }
+u64 __muldf3(u64 a, u64 b) { return product_of(a, b, NEAREST); }
+u64 __divdf3(u64 a, u64 b) { return quotient_of(a, b, NEAREST); }
+u64 sqrt(u64 a) { return root_of(a, NEAREST); }
+
+u64 directed_add(u64 a, u64 b, int mode) { return sum_of(a, b, mode); }
+u64 directed_sub(u64 a, u64 b, int mode) { return directed_add(a, b ^ SIGN, mode); }
+u64 directed_mul(u64 a, u64 b, int mode) { return product_of(a, b, mode); }
+u64 directed_div(u64 a, u64 b, int mode) { return quotient_of(a, b, mode); }
+u64 directed_sqrt(u64 a, int mode) { return root_of(a, mode); }
 
 // Below, at or above zero as a is to b.
 static inline int compare(u64 a, u64 b, int if_unordered) {

@@ -1,21 +1,6 @@
 // PTX instructions that are too long to spell out in place.
 
-// ---- Conversions in any rounding. The modes are numbered as the hardware numbers them.
-
-enum { NEAREST, TOWARD_ZERO, DOWN, UP };
-
-// The bits of digits * 2^(exponent - 62), in a format with this many fraction bits and this bias.
-static u64 round_as(int negative, u64 digits, int exponent, int fraction, int bias, int mode) {
-    u64 infinity = (u64)(2 * bias + 1) << fraction, sign = negative ? infinity + (1ull << fraction) : 0;
-    if (mode == NEAREST || digits == 0) return sign | round_to(digits, exponent, fraction, bias);
-    int outwards = mode == (negative ? DOWN : UP);
-    int places = __builtin_clzll(digits) - 1, field = exponent - places + bias;
-    digits = places < 0 ? shift_sticky(digits, 1) : digits << places;
-    if (field > 2 * bias) return sign | (infinity - !outwards);
-    if (field < 1) digits = shift_sticky(digits, 1 - field), field = 1;
-    if (outwards) digits += (1ull << (62 - fraction)) - 1;
-    return sign | (((u64)(field - 1) << fraction) + (digits >> (62 - fraction)));
-}
+// ---- Conversions in any rounding
 
 u64 round_integer(u64 x, int is_signed, int fraction, int bias, int mode) {
     int negative = is_signed && x >> 63;
@@ -143,6 +128,17 @@ REDUCE(maxu, u32, a > b ? a : b)
 REDUCE(and, u32, a & b)
 REDUCE(or, u32, a | b)
 REDUCE(xor, u32, a ^ b)
+
+// ---- Barriers in memory. Word 0 has the phase in its top bit, and below that the arrivals that are
+// still due. Word 1 has the arrivals that each phase expects.
+
+u32 barrier_arrive(u32* barrier, u32 count, int drops_out) {
+    if (drops_out) __atomic_fetch_sub(barrier + 1, count, __ATOMIC_RELAXED);
+    u32 before = __atomic_fetch_sub(barrier, count, __ATOMIC_RELAXED);
+    if ((before & 0x7fffffff) == count)
+        __atomic_fetch_add(barrier, 0x80000000 + ((volatile u32*)barrier)[1], __ATOMIC_RELAXED);
+    return before;
+}
 
 // ---- C++
 

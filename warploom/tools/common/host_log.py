@@ -31,7 +31,10 @@ class Queued:
 
 @dataclass(frozen=True)
 class Action:
-    """``kind`` is call, launch, copy_in, copy_out or wait; ``number`` a launch's, or bytes."""
+    """``kind`` is call, launch, copy_in, copy_out or wait, or the begin or end of an NVTX range.
+
+    ``number`` is that of the launch or of the range, or counts bytes.
+    """
 
     kind: str
     name: str = ""
@@ -84,6 +87,10 @@ class HostLog(Observer):
     def called(self, name: str) -> None:
         """Note a call."""
         self.actions.append(Action("call", name))
+
+    def annotated(self, number: int, text: str | None) -> None:
+        """Note one end of a range."""
+        self.actions.append(Action("end" if text is None else "begin", text or "", number))
 
     def launch_of(self, start: dict[str, int]) -> int:
         """The number of the launch of a START record. Records must come in their order."""

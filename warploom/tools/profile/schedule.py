@@ -16,9 +16,13 @@ from warploom.tools.profile.host_model import CYCLES_PER_US, HostModel
 
 @dataclass
 class Schedule:
-    """``host`` holds (kind, name, start, end). The dictionaries are by launch."""
+    """``host`` holds (kind, name, start, end). The dictionaries are by launch.
+
+    ``ranges`` holds the program's NVTX ranges as (name, start, end).
+    """
 
     host: list[tuple[str, str, float, float]] = field(default_factory=list)
+    ranges: list[tuple[str, float, float]] = field(default_factory=list)
     submitted: dict[int, float] = field(default_factory=dict)
     shift: dict[int, float] = field(default_factory=dict)
     end: float = 0
@@ -35,6 +39,7 @@ class Schedule:
 def schedule(log: HostLog, gpu: Collector, model: HostModel) -> Schedule:
     """Lay out what ``log`` heard and ``gpu`` measured."""
     plan, pending = Schedule(), []
+    begun: dict[int, tuple[str, float]] = {}
     busy = np.array(gpu.busy or [[0, 0]])
 
     def spend(kind: str, name: str, duration: float) -> None:
@@ -60,6 +65,10 @@ def schedule(log: HostLog, gpu: Collector, model: HostModel) -> Schedule:
             pending += [action.number] * (action.number in gpu.times)
         elif action.kind == "call":
             spend("call", action.name, model.call_us)
+        elif action.kind == "begin":
+            begun[action.number] = action.name, plan.end
+        elif action.kind == "end":
+            plan.ranges.append((*begun.pop(action.number), plan.end))
         elif action.kind != "wait":
             direction = "to" if action.kind == "copy_in" else "from"
             spend(
@@ -71,4 +80,5 @@ def schedule(log: HostLog, gpu: Collector, model: HostModel) -> Schedule:
             spend("wait", "wait for the GPU", max(run_pending() - plan.end, 0))
             spend("wake", "wake up", model.wait_us)
     plan.end = max(plan.end, run_pending())
+    plan.ranges += [(*each, plan.end) for each in begun.values()]
     return plan

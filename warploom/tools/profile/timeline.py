@@ -29,6 +29,7 @@ class Timeline:
         """What goes into the JSON file."""
         events = [
             *self._host(),
+            *self._ranges(),
             *self._queues(),
             *self._warps(),
             *self._commands(),
@@ -68,6 +69,14 @@ class Timeline:
 
     def _host(self) -> Iterator[Event]:
         return (self._slice((_HOST, 0, "calls"), *action[1:]) for action in self._plan.host)
+
+    def _ranges(self) -> Iterator[Event]:
+        """Each NVTX range is on the first track that is free, so an inner one lies lower."""
+        free: list[float] = []
+        for name, start, end in sorted(self._plan.ranges, key=lambda each: (each[1], -each[2])):
+            row = next((n for n, since in enumerate(free) if since <= start), len(free))
+            free[row : row + 1] = [end]
+            yield self._slice((_HOST, 1 + row, f"NVTX {row}"), name, start, end)
 
     def _queues(self) -> Iterator[Event]:
         free: dict[int, float] = {}

@@ -1,6 +1,8 @@
 // The fast functions of floats, and arithmetic and conversions in a stated rounding.
 #pragma once
 
+#include "rounding.h"
+
 // Fast and less exact.
 __WL_DEVICE float __expf(float x) { return __wl_fexp2_s(x * __wl::LOG2_E); }
 __WL_DEVICE float __log2f(float x) { return __wl_flog2_s(x); }
@@ -47,43 +49,6 @@ __WL_ROUNDINGS(rz, "rz")
 __WL_ROUNDINGS(rd, "rm")
 __WL_ROUNDINGS(ru, "rp")
 
-namespace __wl {
-
-enum Rounding { rn, rz, rd, ru };
-
-// Given the bits of the nearest number, and the sign of its error, those of the wanted neighbour.
-template <typename Bits> __WL_BOTH Bits redirect(Bits nearest, int error, Rounding rounding) {
-    bool negative = nearest >> (8 * sizeof(Bits) - 1), outwards = (error > 0) != negative;
-    if (rounding == rn || error == 0) return nearest;
-    if (rounding == rz) return nearest - outwards;
-    return (error > 0) == (rounding == ru) ? nearest : outwards ? nearest - 1 : nearest + 1;
-}
-
-// `x` as the floating-point type To, which has as many bits as Bits.
-template <typename To, typename Bits, typename From> __WL_BOTH To narrow(From x, Rounding rounding) {
-    To nearest = x;
-    if (rounding == rn) return nearest;
-    int error;
-    if constexpr (__is_integral(From)) {
-        double back = nearest, past = (From)-1 < 0 ? 0x1p63 : 0x1p64;
-        using Long = decltype(x + 0ll);
-        error = back >= past ? 1 : back < -past ? -1 : ((Long)back > x) - ((Long)back < x);
-    } else {
-        error = ((From)nearest > x) - ((From)nearest < x);
-    }
-    return __builtin_bit_cast(To, redirect(__builtin_bit_cast(Bits, nearest), error, rounding));
-}
-
-// `x` as the integer To. It saturates, and NaN gives 0.
-template <typename To, typename From> __WL_BOTH To to_integer(From x, Rounding rounding) {
-    constexpr To least = (To)-1 < 0 ? (To)(~0ull << (8 * sizeof(To) - 1)) : 0, most = ~least;
-    From n = rounding == rn ? rint(x) : rounding == rd ? floor(x) : rounding == ru ? ceil(x) : x;
-    return n != n ? 0 : n <= (From)least ? least : n >= (From)most ? most : (To)n;
-}
-
-}  // namespace __wl
-
-#define __WL_EACH_ROUNDING(X, ...) X(rn, __VA_ARGS__) X(rz, __VA_ARGS__) X(rd, __VA_ARGS__) X(ru, __VA_ARGS__)
 #define __WL_TO_INTEGER(mode, name, From, To) \
     __WL_DEVICE To name##_##mode(From x) { return __wl::to_integer<To>(x, __wl::mode); }
 #define __WL_NARROW(mode, name, From, To, Bits) \
@@ -102,10 +67,18 @@ __WL_EACH_ROUNDING(__WL_NARROW, __ull2double, unsigned long long, double, unsign
 __WL_DEVICE double __int2double_rn(int x) { return x; }
 __WL_DEVICE double __uint2double_rn(unsigned x) { return x; }
 
-__WL_DEVICE double __dadd_rn(double a, double b) { return a + b; }
-__WL_DEVICE double __dsub_rn(double a, double b) { return a - b; }
-__WL_DEVICE double __dmul_rn(double a, double b) { return a * b; }
-__WL_DEVICE double __ddiv_rn(double a, double b) { return a / b; }
-__WL_DEVICE double __drcp_rn(double a) { return 1 / a; }
-__WL_DEVICE double __dsqrt_rn(double a) { return sqrt(a); }
+#define __WL_DOUBLE_ROUNDINGS(suffix, mode)                                                       \
+    __WL_DEVICE double __dadd_##suffix(double a, double b)                                        \
+        __WL_ROUNDED(double, "=d", "add." mode ".f64 %0, %1, %2;", "d"(a), "d"(b))                \
+    __WL_DEVICE double __dsub_##suffix(double a, double b) { return __dadd_##suffix(a, -b); }     \
+    __WL_DEVICE double __dmul_##suffix(double a, double b)                                        \
+        __WL_ROUNDED(double, "=d", "mul." mode ".f64 %0, %1, %2;", "d"(a), "d"(b))                \
+    __WL_DEVICE double __ddiv_##suffix(double a, double b)                                        \
+        __WL_ROUNDED(double, "=d", "div." mode ".f64 %0, %1, %2;", "d"(a), "d"(b))                \
+    __WL_DEVICE double __drcp_##suffix(double a) { return __ddiv_##suffix(1, a); }                \
+    __WL_DEVICE double __dsqrt_##suffix(double a) __WL_ROUNDED(double, "=d", "sqrt." mode ".f64 %0, %1;", "d"(a))
+__WL_DOUBLE_ROUNDINGS(rn, "rn")
+__WL_DOUBLE_ROUNDINGS(rz, "rz")
+__WL_DOUBLE_ROUNDINGS(rd, "rm")
+__WL_DOUBLE_ROUNDINGS(ru, "rp")
 __WL_DEVICE double __fma_rn(double a, double b, double c) { return fma(a, b, c); }

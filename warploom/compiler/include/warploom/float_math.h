@@ -194,4 +194,6 @@ __WL_DEVICE float erfc(float x, float u, float v) {
 
 }  // namespace __wl
 
+#ifndef __WL_NO_FMAD
 #pragma clang fp contract(fast)
+#endif

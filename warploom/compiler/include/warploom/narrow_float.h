@@ -4,6 +4,10 @@
 
 #include "../cuda_runtime.h"
 
+#include <math.h>
+
+#include "rounding.h"
+
 // Templates do not count as copy operations, so the type stays trivial.
 #define __WL_NARROW_MEMBERS(H)                                                                     \
     __WL_MEMBER constexpr H(H##_raw raw) : __x(__builtin_bit_cast(decltype(__x), raw)) {}          \
@@ -27,7 +31,7 @@
 #define __WL_PAIRWISE_1(P, name, one) __WL_BOTH P name(P a) { return {one(a.x), one(a.y)}; }
 #define __WL_PAIRWISE_2(P, name, one) __WL_BOTH P name(P a, P b) { return {one(a.x, b.x), one(a.y, b.y)}; }
 #define __WL_PAIRWISE_3(P, name, one) \
-    __WL_DEVICE P name(P a, P b, P c) { return {one(a.x, b.x, c.x), one(a.y, b.y, c.y)}; }
+    __WL_FOR_KERNELS(__WL_DEVICE P name(P a, P b, P c) { return {one(a.x, b.x, c.x), one(a.y, b.y, c.y)}; })
 
 #define __WL_ARITHMETIC(H, P, op, name)                                                            \
     __WL_PAIRWISE_2(P, name##2, name)                                                              \
@@ -36,9 +40,9 @@
     __WL_BOTH H& operator op##=(H& a, H b) { return a = a op b; }                                  \
     __WL_BOTH P& operator op##=(P& a, P b) { return a = a op b; }                                  \
     __WL_BOTH H name##_rn(H a, H b) { return __wl::unfused(name(__wl::unfused(a), __wl::unfused(b))); } \
-    __WL_DEVICE H name##_sat(H a, H b) { return __saturatef(name(a, b)); }                         \
+    __WL_FOR_KERNELS(__WL_DEVICE H name##_sat(H a, H b) { return __saturatef(name(a, b)); })                         \
     __WL_PAIRWISE_2(P, name##2_rn, name##_rn)                                                      \
-    __WL_DEVICE P name##2_sat(P a, P b) { return {name##_sat(a.x, b.x), name##_sat(a.y, b.y)}; }
+    __WL_FOR_KERNELS(__WL_DEVICE P name##2_sat(P a, P b) { return {name##_sat(a.x, b.x), name##_sat(a.y, b.y)}; })
 
 #define __WL_STEP(H, P, op, by)                                                                    \
     __WL_BOTH H& operator op(H& a) { return a += H(by); }                                          \
@@ -57,8 +61,8 @@
     __WL_BOTH bool operator op(P a, P b) { return pairs(a, b); }
 
 #define __WL_FUNCTION(H, P, name, function)                                                        \
-    __WL_DEVICE H h##name(H a) { return function(a); }                                             \
-    __WL_DEVICE P h2##name(P a) { return {h##name(a.x), h##name(a.y)}; }
+    __WL_FOR_KERNELS(__WL_DEVICE H h##name(H a) { return function(a); }                                             \
+    __WL_DEVICE P h2##name(P a) { return {h##name(a.x), h##name(a.y)}; })
 
 #define __WL_INTEGER(mode, H, h, name, T)                                                          \
     __WL_BOTH H __##name##2##h##_##mode(T x) { return __wl::narrow<H, unsigned short>(x, __wl::mode); } \
@@ -126,14 +130,14 @@ template <typename H> __WL_BOTH H unfused(H value) {
     __WL_ONLY(H) H operator+(Same a) { return a; }                                                 \
     __WL_BOTH P operator-(P a) { return __hneg2(a); }                                              \
     __WL_BOTH P operator+(P a) { return a; }                                                       \
-    __WL_DEVICE H __hfma_sat(H a, H b, H c) { return __saturatef(__hfma(a, b, c)); }               \
-    __WL_DEVICE H __hfma_relu(H a, H b, H c) { return a = __hfma(a, b, c), a < 0.0f ? H(0.0f) : a; } \
+    __WL_FOR_KERNELS(__WL_DEVICE H __hfma_sat(H a, H b, H c) { return __saturatef(__hfma(a, b, c)); }               \
+    __WL_DEVICE H __hfma_relu(H a, H b, H c) { return a = __hfma(a, b, c), a < 0.0f ? H(0.0f) : a; }) \
     __WL_PAIRWISE_3(P, __hfma2, __hfma)                                                            \
     __WL_PAIRWISE_3(P, __hfma2_sat, __hfma_sat)                                                    \
     __WL_PAIRWISE_3(P, __hfma2_relu, __hfma_relu)                                                  \
-    __WL_DEVICE P __hcmadd(P a, P b, P c) {                                                        \
+    __WL_FOR_KERNELS(__WL_DEVICE P __hcmadd(P a, P b, P c) {                                                        \
         return {__hfma(-a.y, b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))}; \
-    }                                                                                              \
+    })                                                                                              \
                                                                                                    \
     __WL_ORDER(H, P, ==, eq, a == b, __hbeq2)                                                      \
     __WL_ORDER(H, P, !=, ne, a < b || a > b, __hbneu2)                                             \
@@ -159,10 +163,10 @@ template <typename H> __WL_BOTH H unfused(H value) {
     __WL_FUNCTION(H, P, ceil, ceilf) __WL_FUNCTION(H, P, trunc, truncf)                            \
     __WL_FUNCTION(H, P, rint, rintf)                                                               \
                                                                                                    \
-    __WL_ATOMIC_LOOP(atomicAdd, P, unsigned, old + value)                                          \
+    __WL_FOR_KERNELS(__WL_ATOMIC_LOOP(atomicAdd, P, unsigned, old + value)                                          \
     __WL_DEVICE H atomicAdd(H* address, H value) {                                                 \
         auto add = [=](unsigned short old) __attribute__((always_inline, nodebug)) {               \
             return __##h##_as_ushort(__ushort_as_##h(old) + value);                                \
         };                                                                                         \
         return __ushort_as_##h(__wl_atomic_16(address, add));                                      \
-    }
+    })
