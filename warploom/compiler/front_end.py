@@ -17,7 +17,8 @@ DEBUG = ["-O0", "-g", "-Xclang", "-disable-O0-optnone"]
 _NO_PASSES = ("-Xclang", "-disable-llvm-passes")
 _OPTIMISE = ("-O3", "-fno-vectorize", "-fno-slp-vectorize")
 # A loop's counting and branching take issue slots, so loops are unrolled further than usual.
-_OPTIMISE += ("-mllvm", "-unroll-threshold=1500", "-mllvm", "-unroll-partial-threshold=150")
+# A dot product gets eight rounds; a long body gains too few slots to be worth twice the code.
+_OPTIMISE += ("-mllvm", "-unroll-threshold=1500", "-mllvm", "-unroll-partial-threshold=120")
 
 # Slips that a card often lets pass, by clang's warning, and the flags for a source that has one:
 # a function that forgets its value still returns, and a sum that was never set starts at zero.
