@@ -12,7 +12,8 @@ from amaranth.lib.wiring import In, Out, connect
 from warploom.arch.config import Config
 from warploom.hw.dispatch.axi_lite import AxiLite
 from warploom.hw.gpu import Gpu
-from warploom.hw.memory.axi import Axi4, Axi4Port
+from warploom.hw.memory.axi import Axi4
+from warploom.hw.memory.channels import each_channel
 from warploom.hw.memory.memory_system import outstanding_lines
 from warploom.hw.memory.read_buffer import ReadBuffer
 from warploom.hw.parts.ports import Port
@@ -38,8 +39,7 @@ class IpCore(wiring.Component):
 
     def __init__(self, config: Config) -> None:
         self.config, self._gpu = config, Gpu(config)
-        axi: Axi4Port | list[Axi4Port] = self._gpu.axi
-        masters = axi if isinstance(axi, list) else [axi]
+        masters = each_channel(self._gpu.axi)
         self._masters = dict(zip(master_names(len(masters)), masters, strict=True))
         pins = _pins("s_axil", AxiLite.members.flip()) | {
             "s_axil_awprot": In(3),

@@ -21,7 +21,12 @@ def test_a_file_changes_a_preset(tmp_path, encoding):
     [
         ("cores = 0", "cores must be from 1"),
         ("cores = true", "cores must be of type int"),
-        ("warps = 4", "blocks must be"),
+        ("warps = 4", "blocks must be .* to 4 with warps = 4"),
+        ("lanes = 8", "divide_lanes must be .* with lanes = 8"),
+        ("registers = 256", "registers must be .* to 128 with warps = 32"),
+        ("stack_bytes = 65536\ncores = 16", "dram_bytes must be .*cores = 16.*stack_bytes = 65536"),
+        ("dram_channels = 3", "dram_channels must be"),
+        ("l2_ways = 32", "l2_ways must be"),
         ('numerics = "b200"', "numerics must be one of"),
         ('numerics = "h100"\narray_depth = 8', "array_depth must be"),
         ("coars = 2", "unknown field 'coars'"),

@@ -13,7 +13,7 @@ from warploom.refmodels.arith import mma
 
 CONFIG = wl.Config.load(os.environ["CONFIG"])
 DEPTH, COLUMNS, ROWS = CONFIG.array_depth, CONFIG.array_columns, 12
-LATENCY = DEPTH // PRODUCTS_PER_CELL[CONFIG.numerics] + COLUMNS + 1
+LATENCY = 2 * (DEPTH // PRODUCTS_PER_CELL[CONFIG.numerics]) + COLUMNS + 1
 
 
 def drive(dut, port, values):

@@ -6,7 +6,7 @@ stretch of that.
 
 ::
 
-    stage 1: reduce, look up  >  stage 2: evaluate the parabola  >  stage 3: round
+    stage 1: reduce, look up  >  stage 2: evaluate the parabola  >  stage 3: scale, round
 """
 
 from dataclasses import replace
@@ -54,8 +54,10 @@ class SpecialLane(Lane):
 
         parabola = _PARABOLA(lookup.data)
         slope = wire(m, "slope", parabola.c1 + (parabola.c2 * t).shift_right(OFFSET_BITS))
-        value = wire(m, "value", (parabola.c0 + (slope * t).shift_right(OFFSET_BITS))[:29])
-        result = self._assemble(m, op, x, whole, value).held(m, "s3_result", "sync")
+        value = register(m, "s3_value", (parabola.c0 + (slope * t).shift_right(OFFSET_BITS))[:29])
+        op, whole = register(m, "s3_op", op), register(m, "s3_whole", whole)
+
+        result = self._assemble(m, op, x.held(m, "s3_x", "sync"), whole, value).held(m, "exact")
         m.d.comb += self.result.eq(round_to_float(m, result))
         return m
 

@@ -57,9 +57,9 @@ class Core(wiring.Component):
         m, config, dispatch = Module(), self.config, self.dispatch
         warps, lanes, memory_map = config.warps, config.lanes, MemoryMap.of(config)
         fetch = Fetch(warps, config.icache_bytes, memory_map.global_start, lacking(config))
-        registers = RegisterFile(warps, lanes, config.register_banks)
+        registers = RegisterFile(warps, config.registers, lanes, config.register_banks)
         load_store = LoadStore(lanes, config.loads_in_flight, memory_map, config.bf16, self.sizing)
-        m.submodules.simt = simt = Simt(warps, config.blocks, lanes, self.control)
+        m.submodules.simt = simt = Simt(warps, config.blocks, lanes, config.registers, self.control)
         m.submodules.fetch = sleeps_when_idle(fetch)
         m.submodules.issue = issue = Issue(warps, config.instruction_buffer, config.scheduler)
         m.submodules.collector = collector = sleeps_when_idle(OperandCollector(lanes))

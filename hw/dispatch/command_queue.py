@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
-from warploom.arch.isa import REGISTER_STEP, REGISTERS, SHORT_REGISTERS
+from warploom.arch.isa import REGISTER_STEP, REGISTERS
 from warploom.arch.registers import RING_PACKETS, Fault
 from warploom.hw.interfaces.blocks import Block, registers_of
 from warploom.hw.memory.bus import LINE_SHIFT, Bus, BusOp, BusPort
@@ -112,7 +112,7 @@ class CommandQueue(wiring.Component):
     def _check(self, m: Module, block: data.View, state: "enum.EnumView[QueueState]") -> None:
         config, launch = self.config, block.launch
         sizes = [launch.grid_x, launch.grid_y, launch.grid_z, launch.threads]
-        warps, register_file = _parts(launch.threads, WARP_SIZE), config.warps * SHORT_REGISTERS
+        warps, register_file = _parts(launch.threads, WARP_SIZE), config.warp_registers
         registers = warps[: len(block.warps)] * registers_of(launch)[: REGISTERS.bit_length()]
         fits = (
             (launch.threads <= config.max_block_threads)

@@ -18,6 +18,7 @@ from warploom.hw.fpga.block_memory import BlockMemory
 from warploom.hw.fpga.serial_host import SerialHost
 from warploom.hw.fpga.uart import Receiver, Transmitter
 from warploom.hw.memory.axi import Axi4Port
+from warploom.hw.memory.channels import each_channel
 
 
 class GpuPorts(Protocol):
@@ -25,7 +26,7 @@ class GpuPorts(Protocol):
 
     config: Config  # It says how much memory to provide.
     host: AxiLitePort  # The host registers.
-    axi: Axi4Port  # Global memory.
+    axi: Axi4Port | list[Axi4Port]  # Global memory, which has one channel here.
     dram_ready: Signal  # That memory takes requests.
 
     def elaborate(self, platform: object) -> Module: ...
@@ -54,7 +55,7 @@ class FpgaTop(wiring.Component):
         connect(m, host.sent, transmitter.bytes)
         connect(m, host.registers, gpu.host)
         connect(m, host.memory, memory.host)
-        connect(m, gpu.axi, memory.axi)
+        connect(m, *each_channel(gpu.axi), memory.axi)
         m.d.comb += [
             receiver.line.eq(self.rx),
             self.tx.eq(transmitter.line),

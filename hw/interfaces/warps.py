@@ -6,15 +6,15 @@ from amaranth.hdl import Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.arch.config import GRANULES, MAX_BLOCK_THREADS, WARP_SIZE
-from warploom.arch.isa import REGISTERS, SHORT_REGISTERS
+from warploom.arch.config import GRANULES, MAX_BLOCK_THREADS, MOST_WARP_REGISTERS, WARP_SIZE
+from warploom.arch.isa import REGISTERS
 from warploom.hw.interfaces.blocks import Block
 from warploom.hw.interfaces.pipeline import WARP_BITS
 from warploom.hw.parts.ports import Port
 
 WarpIndex = range(MAX_BLOCK_THREADS // WARP_SIZE)
 RegisterCount = range(REGISTERS + 1)
-RegisterPlace = range(SHORT_REGISTERS << WARP_BITS)  # In the register file of the largest core.
+RegisterPlace = range(MOST_WARP_REGISTERS)  # In the register file of the largest core.
 
 #: A warp slot receives warp ``index`` of a block, and its share of the register file.
 Start = data.StructLayout(

@@ -128,10 +128,11 @@ class DramController(wiring.Component):
         """Makes a request of each beat. Gives the ID and the LAST of the one next to retire."""
         m.submodules[name] = tags = memory.Memory(shape=_Tag, depth=self.depth, init=[])
         entering, leaving = tags.write_port(), tags.read_port(domain="comb")
+        line = beats.payload.addr[LINE_SHIFT:][:LINE_ADDRESS_BITS]
         m.d.comb += [
             queue.put.valid.eq(beats.valid & may_enter),
             beats.ready.eq(queue.put.ready & may_enter),
-            queue.put.payload.eq(place_of(beats.payload.addr[LINE_SHIFT:][:LINE_ADDRESS_BITS])),
+            queue.put.payload.eq(place_of(line, self.config.dram_channels)),
             entering.en.eq(moves(queue.put)),
             entering.addr.eq(queue.tail),
             entering.data.id.eq(beats.payload.id),

@@ -8,9 +8,10 @@ in HBM, row commands and column commands have separate pins, so a cycle can carr
 
 from typing import Protocol
 
-from amaranth.hdl import Cat, Signal, Value
+from amaranth.hdl import Cat, Const, Signal, Value
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from warploom.arch.config import DRAM_BANKS, DRAM_ROW_BYTES, LINE_BYTES
 from warploom.hw.memory.tag_array import HASHED_BITS, xor_hash
@@ -79,12 +80,14 @@ class DramPort(CommandPort, Protocol):
     read_data: Signal  # The line, CL cycles after a READ.
 
 
-def place_of(line: Value) -> Value:
-    """The Place of a line.
+def place_of(line: Value, channels: int = 1) -> Value:
+    """The Place of a line in the DRAM of its channel, which implies its lowest bits.
 
     A row holds two runs of 512 bytes that lie 4 KiB apart. So both a stream and a narrow tile of a
     matrix get several lines from each row that they open. The bank is a hash of the other
     address bits, so that no stride keeps returning to one bank.
     """
-    row, column = line[8:], Cat(line[0:3], line[6])
-    return Cat(row, Cat(line[3:6], line[7]) ^ xor_hash(line[8:HASHED_BITS], 4), column)
+    implied = exact_log2(channels)
+    line = Cat(line[implied:], Const(0, implied))
+    row, column, hashed = line[8:], Cat(line[0:3], line[6]), line[8 : HASHED_BITS - implied]
+    return Cat(row, Cat(line[3:6], line[7]) ^ xor_hash(hashed, 4), column)

@@ -47,6 +47,7 @@ class L1Cache(wiring.Component):
 
     def __init__(self, config: Config) -> None:
         self.lines, self.in_flight = config.l1_bytes // LINE_BYTES, config.loads_in_flight
+        self.ways = config.l1_ways
         status = {"invalidate": In(1), "idle": Out(1), "active": Out(1), "events": Out(L1Events)}
         super().__init__({"core": In(Bus), "memory": Out(Bus), **status})
 
@@ -62,7 +63,7 @@ class L1Cache(wiring.Component):
 
         access = data.StructLayout({"slot": range(self.lines), "action": Action})
         write = data.StructLayout({"data": Line, "strobes": LINE_BYTES})
-        m.submodules.tags = tags = TagArray(self.lines)
+        m.submodules.tags = tags = TagArray(self.lines, self.ways)
         m.submodules.array = array = DataArray(access, self.in_flight, self.lines)
         m.submodules.writes = writes = Queue(write, _WAITING_WRITES)
         self._look_up(m, tags, array, writes)

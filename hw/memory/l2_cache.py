@@ -35,7 +35,7 @@ def responses_to(clients: int) -> stream.Signature:
 
 
 class L2Cache(wiring.Component):
-    """A non-blocking, write-through cache of ``size`` bytes.
+    """A non-blocking, write-through cache of ``size`` bytes, or one channel's slice of it.
 
     Reads, and writes of whole lines, allocate unless they are ``streaming``.
 
@@ -52,12 +52,11 @@ class L2Cache(wiring.Component):
     idle: Signal  # All is answered, and has reached DRAM.
     events: data.View  # What to add to the counters in this cycle.
 
-    def __init__(self, size: int, outstanding: int, clients: int) -> None:
-        self.lines, self.outstanding, self.clients = (
-            max(1, size // LINE_BYTES),
-            outstanding,
-            clients,
-        )
+    def __init__(
+        self, size: int, ways: int, outstanding: int, clients: int, channels: int = 1
+    ) -> None:
+        self.lines, self.ways = max(1, size // channels // LINE_BYTES), ways
+        self.outstanding, self.clients, self.channels = outstanding, clients, channels
         streams = {"request": In(requests_from(clients)), "response": Out(responses_to(clients))}
         status = {"invalidate": In(1), "idle": Out(1), "events": Out(L2Events)}
         super().__init__({**streams, "axi": Out(Axi4), **status})
@@ -75,7 +74,7 @@ class L2Cache(wiring.Component):
                 "client": range(self.clients),
             }
         )
-        m.submodules.tags = tags = TagArray(self.lines)
+        m.submodules.tags = tags = TagArray(self.lines, self.ways, self.channels)
         m.submodules.array = array = DataArray(access, 2 * self.outstanding, self.lines)
         m.submodules.operands = operands = Queue(Write, self.outstanding)
         m.submodules.master = master = AxiMaster(self.outstanding)

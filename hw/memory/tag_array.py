@@ -17,7 +17,6 @@ from warploom.hw.memory.bus import LINE_ADDRESS_BITS
 from warploom.hw.parts.bits import encode, one_hot
 from warploom.hw.parts.invariants import at_most_one
 
-WAYS = 4
 HASHED_BITS = exact_log2(PLACEMENT_PERIOD // LINE_BYTES)
 _SETS_PER_WORD = 32
 
@@ -35,6 +34,7 @@ class TagArray(wiring.Component):
     Latency: ``hit`` and ``slot`` are for the ``line`` of the cycle before. On a miss, ``slot`` is
     the one to replace. In that cycle ``insert`` puts the line there, and ``remove`` drops it; the
     next lookup sees either. ``clear`` drops every line at once.
+    In one of several ``channels`` it ignores the low bits of a line, which the channel implies.
     """
 
     line: Signal  # The line to look up.
@@ -44,8 +44,8 @@ class TagArray(wiring.Component):
     remove: Signal  # Drops it.
     clear: Signal  # Drops every line.
 
-    def __init__(self, lines: int) -> None:
-        self.ways = min(WAYS, lines)
+    def __init__(self, lines: int, ways: int, channels: int = 1) -> None:
+        self.ways, self.implied_bits = min(ways, lines), exact_log2(channels)
         self.sets = lines // self.ways
         results = {"hit": Out(1), "slot": Out(range(lines))}
         changes = {"insert": In(1), "remove": In(1), "clear": In(1)}
@@ -53,15 +53,15 @@ class TagArray(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        set_bits = exact_log2(self.sets)
-        tags = data.ArrayLayout(LINE_ADDRESS_BITS - set_bits, self.ways)
+        set_bits, low = exact_log2(self.sets), self.implied_bits
+        tags = data.ArrayLayout(LINE_ADDRESS_BITS - low - set_bits, self.ways)
         entry = data.StructLayout({"tags": tags, "valid": self.ways, "oldest": range(self.ways)})
         m.submodules.entries = entries = memory.Memory(shape=entry, depth=self.sets, init=[])
         write = entries.write_port()
         read = entries.read_port(transparent_for=[write])
         tag, index = Signal(tags.elem_shape), Signal(set_bits)
-        m.d.comb += read.addr.eq(xor_hash(self.line[:HASHED_BITS], set_bits))
-        m.d.sync += [tag.eq(self.line[set_bits:]), index.eq(read.addr)]
+        m.d.comb += read.addr.eq(xor_hash(self.line[low:HASHED_BITS], set_bits))
+        m.d.sync += [tag.eq(self.line[low + set_bits :]), index.eq(read.addr)]
 
         used = self._used_since_clear(m, index)
         valid, oldest = Mux(used, read.data.valid, 0), Mux(used, read.data.oldest, 0)

@@ -1,11 +1,12 @@
 """The performance counters. ``arch.counters`` defines each one."""
 
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.counters import COUNTER_BITS, COUNTERS
 from warploom.hw.parts.bits import select
+from warploom.hw.parts.wires import register
 
 
 class Counters(wiring.Component):
@@ -35,11 +36,15 @@ class Counters(wiring.Component):
             for name, _ in layout:
                 steps[name].append(self.events[source][name])
         steps["busy_cycles"].append(1)
+        # This one comes out of a count of ones, too late in the cycle for a long addition.
+        threads = Mux(self.busy, sum(steps.pop("thread_instructions")), 0)
+        late = counts["thread_instructions"]
+        m.d.sync += late.eq(late + register(m, "threads", threads))
 
         with m.If(self.busy | self.clock.any()):
             m.d.sync += self.clock.eq(self.clock + 1)
         with m.If(self.busy):
             m.d.sync += counts["cycles"].eq(self.clock + 1)
-            m.d.sync += [counts[n].eq(counts[n] + sum(steps[n])) for n in counts if n != "cycles"]
+            m.d.sync += [counts[n].eq(counts[n] + sum(steps[n])) for n in steps if n != "cycles"]
         m.d.comb += self.count.eq(select(self.selected, list(counts.values())))
         return m

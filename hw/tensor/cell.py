@@ -11,6 +11,8 @@ which is why an array of thousands can run at full speed.
     activations_in  > [cell] >  activations_out
                         v
                  sum_out, load_out
+
+    stage 1: multiply  >  stage 2: align, add  >  stage 3: normalise
 """
 
 from amaranth.hdl import Cat, Module, Signal
@@ -47,8 +49,8 @@ def weight_load(operands: Operands) -> data.StructLayout:
 class Cell(wiring.Component):
     """Holds two sets of weights, so that one can be loaded while the other is in use.
 
-    Latency: 1 cycle from every input to its output. A weight can be used a cycle after it came,
-    and a sum comes a cycle after its activations.
+    Latency: 2 cycles for a sum, and 1 from every other input to its output. A weight can be used
+    a cycle after it came, and a sum comes a cycle after its activations.
     Throughput: one block of products per cycle.
     """
 

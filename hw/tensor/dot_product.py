@@ -76,10 +76,14 @@ def as_number(m: Module, product: Product, operands: Operands) -> Number:
 
 
 def ieee_sum(m: Module, product: Product, x: Number, c: Value, integer: Value) -> Value:
-    """The ``classic`` numerics: one product, which is ``x``, rounded to nearest even."""
-    total = add_singles(m, x, unpack_format(c, SINGLE)).held(m, "sum")
+    """The ``classic`` numerics: one product, which is ``x``, rounded to nearest even.
+
+    It adds in this cycle, and rounds in the next.
+    """
+    total = add_singles(m, x, unpack_format(c, SINGLE)).held(m, "s3_sum", "sync")
     size = product.significand
-    return Mux(integer, Mux(product.negative, c - size, c + size)[:32], round_to_float(m, total))
+    exact = register(m, "s3_integer_sum", Mux(product.negative, c - size, c + size)[:32])
+    return Mux(register(m, "s3_integer", integer), exact, round_to_float(m, total))
 
 
 def _larger(m: Module, x: Value, y: Value) -> Value:
@@ -95,7 +99,10 @@ def block_sum(
     operands: Operands,
     gpu: str,
 ) -> Value:
-    """NVIDIA's numerics, which keep a few fraction bits of each term and cut toward zero."""
+    """NVIDIA's numerics, which keep a few fraction bits of each term and cut toward zero.
+
+    It aligns and adds in this cycle, and normalises in the next.
+    """
     single, kept, bias = SINGLE(c), look_up(gpu, FRACTION_BITS, "numerics"), 2 * operands.bias
     rebias, spare, bits = bias - SINGLE_BIAS, kept - 2 * POINT, bias.bit_length()
     # Any product of FP16 shifts a subnormal c away, so without BF16 it can pass for normal.
@@ -109,38 +116,50 @@ def block_sum(
 
     c_size = Cat(single.fraction, normal).shift_left(kept - 23) >> (top - c_exponent)[:bits]
     width = max(32, kept + 3 + len(products).bit_length())
-    total = Mux(integer, c, Mux(single.negative, -c_size, c_size))[:width]
+    terms = [Mux(integer, c, _signed(c_size, single.negative, width))[:width]]
     for product in products:
         size = product.significand.shift_left(spare) >> (top - product.exponent)[:bits]
-        flip = product.negative.replicate(width)  # Minus x is the inverse of x, plus one.
-        total = wire(m, "total", ((total + (size ^ flip))[:width] + product.negative)[:width])
+        terms.append(_signed(size, product.negative, width))
+    total = sum(terms[1:], terms[0])[:width]
+    is_final = integer
+    if not operands.bf16:  # Where all products are zero, c passes as it is, even if subnormal.
+        passes = wire(m, "passes", ~integer & (largest < bias + 2 * (1 - HALF_BIAS)))
+        total, is_final = Mux(passes, Mux(c[:31], c, 0), total), integer | passes
 
-    negative = total[-1]
-    size, zeros = normalise(m, wire(m, "size", Mux(negative, -total, total)[: width - 1]))
-    exponent = top + (width - 2 - kept - rebias) - zeros
-    if operands.bf16:
-        finite = _within_range(m, negative, wire(m, "height", exponent), size[-24:])
-    else:  # The sum is zero or normal, unless all products are zero.
-        finite = Mux(size[-1], Cat(size[-24:-1], exponent[:8], negative), 0)
-        finite = Mux(largest >= bias + 2 * (1 - HALF_BIAS), finite, Mux(c[:31], c, 0))
-    return Mux(integer, total[:32], _with_specials(m, products, single, finite))
+    total, is_final = register(m, "s3_total", total), register(m, "s3_is_final", is_final)
+    highest = register(m, "s3_highest", top + (width - 2 - kept - rebias))
+    infinities = register(m, "s3_infinities", Mux(integer, 0, _infinities(products, single)))
 
-
-def _within_range(m: Module, negative: Value, exponent: Value, significand: Value) -> Value:
-    """The FP32 value of a sum that may be too large for it, or subnormal. Zero is always +0."""
-    subnormal = significand >> wire(m, "below", 1 - exponent)[:9]
-    normal = Mux(exponent >= 255, SINGLE_INFINITY, Cat(significand[:-1], exponent[:8]))
-    size = wire(m, "bounded", Mux(significand[-1] & (exponent > 0), normal, subnormal))
-    return Cat(size, negative & size.any())
+    finite = Mux(is_final, total[:32], _as_single(m, total, highest, operands))
+    infinity = Mux(infinities[1], SINGLE_INFINITY | 1 << 31, SINGLE_INFINITY)
+    return Mux(infinities, Mux(infinities.all(), SINGLE_NAN, infinity), finite)
 
 
-def _with_specials(m: Module, products: Sequence[Product], c: data.View, finite: Value) -> Value:
-    """Note which infinities occur. A NaN counts as both, since both together give NaN."""
+def _signed(size: Value, negative: Value, width: int) -> Value:
+    """Minus x is the inverse of x, plus one."""
+    return (size ^ negative.replicate(width)) + negative
+
+
+def _infinities(products: Sequence[Product], c: data.View) -> Value:
+    """Whether plus and minus infinity occur. A NaN counts as both, since together they give NaN."""
     terms = [(p.special, p.negative, p.significand == 0) for p in products]
     terms.append((c.exponent.all(), c.negative, c.fraction != 0))
     signs = (
         Mux(special, Mux(nan, 0b11, Mux(minus, 0b10, 0b01)), 0) for special, minus, nan in terms
     )
-    infinities = wire(m, "infinities", tree(lambda x, y: x | y, signs))
-    infinity = Mux(infinities[1], SINGLE_INFINITY | 1 << 31, SINGLE_INFINITY)
-    return Mux(infinities, Mux(infinities.all(), SINGLE_NAN, infinity), finite)
+    return tree(lambda x, y: x | y, signs)
+
+
+def _as_single(m: Module, total: Value, highest: Value, operands: Operands) -> Value:
+    """The FP32 value of an integer whose top bit below its sign has the exponent ``highest``."""
+    negative = total[-1]
+    size, zeros = normalise(m, wire(m, "size", _signed(total, negative, len(total))[:-2]))
+    significand, exponent = size[-24:], wire(m, "height", highest - zeros)
+    if not operands.bf16:  # The sum is zero or normal.
+        return Mux(significand[-1], Cat(significand[:-1], exponent[:8], negative), 0)
+
+    # It may be too large for FP32, or subnormal. Zero is always +0.
+    subnormal = significand >> wire(m, "below", 1 - exponent)[:9]
+    normal = Mux(exponent >= 255, SINGLE_INFINITY, Cat(significand[:-1], exponent[:8]))
+    bounded = wire(m, "bounded", Mux(significand[-1] & (exponent > 0), normal, subnormal))
+    return Cat(bounded, negative & bounded.any())

@@ -10,7 +10,7 @@ on the way out, so from outside the array is a plain pipeline.
                       c0    c1    c2      weights enter here too
                       |     #     ##      # is a cycle of delay
     a0..a7   ----- > [ ] > [ ] > [ ]
-    a8..a15  --#-- > [ ] > [ ] > [ ]
+    a8..a15  -##-- > [ ] > [ ] > [ ]      a sum takes two cycles through a cell
                       ##    #     |
                       d0    d1    d2
 """
@@ -19,7 +19,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.arch.config import PRODUCTS_PER_CELL
+from warploom.arch.config import PRODUCTS_PER_CELL, SUM_CYCLES, array_latency
 from warploom.hw.parts.sharing import shared
 from warploom.hw.parts.wires import register
 from warploom.hw.tensor.cell import Cell, Mode, weight_load
@@ -44,11 +44,6 @@ def array_members(depth: int, columns: int) -> dict[str, wiring.Member]:
         "weight_row": In(WeightRow),
         "results": Out(32).array(columns),
     }
-
-
-def array_latency(depth: int, columns: int, numerics: str) -> int:
-    """The cycles from a row of activations to its results."""
-    return depth // PRODUCTS_PER_CELL[numerics] + columns + 1
 
 
 class SystolicArray(wiring.Component):
@@ -85,6 +80,8 @@ class SystolicArray(wiring.Component):
         for column, load in enumerate(self._top_edge(m)):
             total = register(m, f"sum_{column}", self.sums[column], 1 + column)
             for row, (activations, mode) in enumerate(lefts):
+                if row > 0:  # The weights keep pace with the sums.
+                    load = register(m, f"load_{row}_{column}", load, SUM_CYCLES - 1)
                 cell = shared(Cell, self.numerics, self.operands.bf16)
                 m.submodules[f"cell_{row}_{column}"] = cell
                 m.d.comb += [x.eq(y) for x, y in zip(cell.activations_in, activations, strict=True)]
@@ -103,8 +100,9 @@ class SystolicArray(wiring.Component):
         for k, edge in enumerate(slots):
             pair = Cat(slots[k - 1], edge) if k % 2 else _PLUS_ZERO
             operand = self.operands.decode(m, f"decoded_a_{k}", mode, edge, pair)
-            operands.append(self.operands.layout(register(m, f"a_{k}", operand, k // block)))
-        modes = [Mode(register(m, f"mode_{row}", mode, row)) for row in range(self.rows)]
+            delayed = register(m, f"a_{k}", operand, SUM_CYCLES * (k // block))
+            operands.append(self.operands.layout(delayed))
+        modes = [Mode(register(m, f"mode_{n}", mode, SUM_CYCLES * n)) for n in range(self.rows)]
         return [(operands[row * block :][:block], modes[row]) for row in range(self.rows)]
 
     def _top_edge(self, m: Module) -> list[data.View]:

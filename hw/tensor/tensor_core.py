@@ -20,7 +20,7 @@ from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
-from warploom.arch.config import Config
+from warploom.arch.config import Config, array_latency
 from warploom.arch.operations import Engine
 from warploom.hw.interfaces.commands import CopyCommand, Done, LanePort, MmaCommand, lane_port
 from warploom.hw.interfaces.pipeline import WARP_BITS, ProductsPort, products_port
@@ -39,7 +39,6 @@ from warploom.hw.tensor.load_engine import LoadEngine
 from warploom.hw.tensor.matrix_engine import MatrixEngine
 from warploom.hw.tensor.shared_array import SharedArray
 from warploom.hw.tensor.store_engine import StoreEngine
-from warploom.hw.tensor.systolic_array import array_latency
 from warploom.hw.tensor.warp_engine import WarpEngine
 
 QUEUED_COMMANDS = 8

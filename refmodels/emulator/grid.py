@@ -48,7 +48,7 @@ class Grid:
         fits = shared <= config.shared_bytes and accumulators <= config.accumulator_bytes
         registers = packet["registers"] or SHORT_REGISTERS
         fits &= registers <= REGISTERS and registers % REGISTER_STEP == 0
-        fits &= registers * self.per_block <= config.warps * SHORT_REGISTERS
+        fits &= registers * self.per_block <= config.warp_registers
         if 0 in self.shape or not 0 < packet["threads"] <= config.max_block_threads or not fits:
             raise Halt(Fault.BAD_LAUNCH)
 

@@ -6,6 +6,7 @@ import cocotb
 import numpy as np
 
 from warploom.arch.config import LINE_BYTES, Config
+from warploom.arch.errors import ConfigError
 
 _ACTIVATE, _READ, _WRITE = 1, 1, 2  # A row command, and the two column commands.
 
@@ -14,6 +15,8 @@ class DramModel:
     """Follows the commands on ``dut.dram__*``. Its bytes are ``contents``, in order of address."""
 
     def __init__(self, dut: Any, config: Config) -> None:  # noqa: ANN401
+        if config.dram_channels > 1:
+            raise ConfigError("config: dram_channels must be 1 for the DRAM model in Python")
         self._dut, self._timing = dut, config.dram
         self.contents = np.zeros(config.dram_bytes, np.uint8)
         self._open_rows: dict[int, int] = {}

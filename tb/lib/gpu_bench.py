@@ -65,7 +65,7 @@ class GpuBench:
         ``config`` that it was exported with. The simulator of ``simulate_gpu`` has all three.
         """
         config = Config.load(config) if config else gpu_settings.config()
-        if hasattr(dut, "dram__read_data"):
+        if hasattr(dut, "dram__read_data") or hasattr(dut, "dram__0__read_data"):
             Clock(dut.clk, CYCLE_PS, "ps").start(start_high=False)
             dram = DramModel(dut, config).contents
         else:

@@ -17,7 +17,7 @@ from warploom.tb.lib.line_memory import (
 from warploom.tb.lib.simulation import simulate
 
 SIZE, LINES, CLIENTS = 2**16, 16, 4
-BLOCK = L2Cache(64 * LINES, 8, CLIENTS)
+BLOCK = L2Cache(64 * LINES, 4, 8, CLIENTS)
 
 
 async def run(tb, requests):

@@ -1,6 +1,7 @@
 """The whole path from the clients to the DRAM model: order of memory, and bandwidth."""
 
 import random
+from dataclasses import replace
 
 import cocotb
 from amaranth.hdl import Module
@@ -22,7 +23,7 @@ from warploom.tb.lib.line_memory import (
     read,
     write,
 )
-from warploom.tb.lib.simulation import simulate
+from warploom.tb.lib.simulation import parameter, simulate
 from warploom.tb.lib.stimulus import (
     bits_of,
     random_bytes,
@@ -31,6 +32,7 @@ from warploom.tb.lib.stimulus import (
 CLIENTS = 3
 PERIODS = 2
 DEFAULT = PRESETS["default"]
+CONFIG = replace(DEFAULT, dram_channels=parameter("channels", 1))
 REFRESH_PERIOD = DEFAULT.dram.refi
 
 
@@ -43,9 +45,11 @@ class MemoryPath(wiring.Component):
     def elaborate(self, platform):
         m, system = Module(), self.system
         m.submodules.system = system
-        m.submodules.controller = controller = DramController(self.config)
-        m.submodules.device = dram_device(self.config, controller.dram)
-        wiring.connect(m, system.axi, controller.axi)
+        controllers = [DramController(self.config) for _ in system.axi]
+        for n, controller in enumerate(controllers):
+            m.submodules[f"controller{n}"] = controller
+            m.submodules[f"device{n}"] = dram_device(self.config, controller.dram, n)
+            wiring.connect(m, system.axi[n], controller.axi)
         m.d.comb += self.ordered.eq(system.ordered)
         for outer, inner in zip(self.clients, system.clients, strict=True):
             wiring.connect(m, flipped(outer), inner)
@@ -56,7 +60,7 @@ class MemoryPath(wiring.Component):
 
 
 async def start(dut, stall=0.0):
-    tb = await Bench.start(dut, MemoryPath(DEFAULT), stall)
+    tb = await Bench.start(dut, MemoryPath(CONFIG), stall)
     await tb.until(lambda: tb.ready)
     return tb
 
@@ -79,8 +83,8 @@ async def order_is_that_of_the_arbiter(dut, stall, spread):
     async def watch():
         while True:
             await tb.until(lambda: tb.ordered)
-            (client,) = bits_of(tb.ordered)
-            order.append(client)
+            assert tb.ordered.bit_count() <= CONFIG.dram_channels
+            order.extend(bits_of(tb.ordered))
 
     cocotb.start_soon(watch())
     for _ in range(2):  # The host changes everything behind the cache in between.
@@ -98,6 +102,23 @@ async def order_is_that_of_the_arbiter(dut, stall, spread):
             expected[client] += model.apply_all([requests[client].pop(0)])
         assert responses == expected
         assert (dram == model.bytes).all()
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def order_keeps_a_held_run_together(dut):
+    """Each client writes its number to eight lines as one run, and reads them back as another."""
+    tb, lines = await start(dut, 0.2), random.sample(range(2**16), 8)
+    holds = [{"hold": line != lines[-1]} for line in lines]
+
+    def runs(client):
+        writes = [write(line) | {"data": [1 + client] * 16} for line in lines]
+        return [x | hold for x, hold in zip([*writes, *map(read, lines)], 2 * holds, strict=True)]
+
+    seen = await run(tb, [runs(client) * 20 for client in range(CLIENTS)])
+    snapshots = [mine[n : n + 8] for mine in seen for n in range(0, len(mine), 8)]
+    assert len(snapshots) == 20 * CLIENTS
+    assert all(snapshot == [snapshot[0]] * 8 for snapshot in snapshots)
+    assert all(1 <= snapshot[0][0] <= CLIENTS for snapshot in snapshots)
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
@@ -163,3 +184,9 @@ def test_default():
 def test_without_l2():
     config = PRESETS["tiny"]
     simulate(MemoryPath(config), __name__, tests="order|atomics", dram_bytes=config.dram_bytes)
+
+
+def test_four_channels():
+    config, given = replace(DEFAULT, dram_channels=4), {"channels": 4}
+    path, size = MemoryPath(config), config.dram_bytes
+    simulate(path, __name__, tests="order|atomics", parameters=given, dram_bytes=size)

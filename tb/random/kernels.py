@@ -53,7 +53,7 @@ def _only(thread: int, *parts: int) -> Statement:
 
 def registers_for(config: Config, threads: int) -> int:
     """As many as a block can have, in steps that leave room for a second block now and then."""
-    share = config.warps * SHORT_REGISTERS // -(-threads // WARP_SIZE)
+    share = config.warp_registers // -(-threads // WARP_SIZE)
     return max(n for n in (SHORT_REGISTERS, 88, 136, REGISTERS) if n <= share)
 
 

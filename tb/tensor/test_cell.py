@@ -73,6 +73,8 @@ async def check(tb, a, b, c):
         await tb.tick()
         tb.a, tb.c = 0, int(total)
         await tb.tick()
+        tb.c = 0
+        await tb.tick()
         await tb.settle()
         assert tb.d == answer, f"{row} . {b.view(unsigned)} + {total:#x}"
 

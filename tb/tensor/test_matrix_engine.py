@@ -5,9 +5,9 @@ import random
 import cocotb
 import numpy as np
 
+from warploom.arch.config import array_latency
 from warploom.arch.operations import MmaFormat
 from warploom.hw.tensor.matrix_engine import MatrixEngine
-from warploom.hw.tensor.systolic_array import array_latency
 from warploom.tb import plan
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.local_memory import serve_vectors

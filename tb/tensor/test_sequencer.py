@@ -5,8 +5,8 @@ import random
 import cocotb
 import numpy as np
 
+from warploom.arch.config import array_latency
 from warploom.hw.tensor.sequencer import Sequencer
-from warploom.hw.tensor.systolic_array import array_latency
 from warploom.refmodels.arith import mma
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.local_memory import serve_vectors

@@ -41,7 +41,7 @@ def in_slots(a, b):
 async def multiply(dut, passes):
     """Run passes of (a, b, c) back to back, each loading while the one before it runs."""
     tb, depth = await Bench.start(dut, build(NUMERICS, parameter("bf16"))), depth_of(NUMERICS)
-    latency, rows = depth // PRODUCTS_PER_CELL[NUMERICS] + SIZE + 1, []
+    latency, rows = 2 * (depth // PRODUCTS_PER_CELL[NUMERICS]) + SIZE + 1, []
 
     def mode(n, operand):
         dtype = passes[n][operand].dtype

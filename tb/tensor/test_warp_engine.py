@@ -5,8 +5,8 @@ import random
 import cocotb
 import pytest
 
+from warploom.arch.config import array_latency
 from warploom.arch.operations import MatrixOp
-from warploom.hw.tensor.systolic_array import array_latency
 from warploom.hw.tensor.warp_engine import WarpEngine
 from warploom.tb import plan
 from warploom.tb.lib.bench import Bench

@@ -17,16 +17,25 @@ KIB = 1024
 
 #: Products that one cell of the array adds at once.
 PRODUCTS_PER_CELL = {"classic": 1, "v100": 4, "a100": 8, "h100": 16}
+#: The cycles that a sum takes through a cell.
+SUM_CYCLES = 2
 SCHEDULERS = ("round_robin", "greedy_then_oldest")
 
 #: Shared and accumulator memory are allotted to blocks in this many equal parts.
 GRANULES = 64
 ACCUMULATOR_BANKS = 4
+#: The largest register file has this many registers of a whole warp.
+MOST_WARP_REGISTERS = 4096
 
 
 def banks_for(lanes: int) -> int:
     """A bank for each lane, and enough for one lane's access of 16 bytes."""
     return max(4, lanes)
+
+
+def array_latency(depth: int, columns: int, numerics: str) -> int:
+    """The cycles from a row of activations to its results."""
+    return SUM_CYCLES * (depth // PRODUCTS_PER_CELL[numerics]) + columns + 1
 
 
 def _check_types(config: Any) -> None:  # noqa: ANN401
@@ -66,7 +75,8 @@ class DramTiming:
             most = {"refi": 65535, "rfc": 1023}.get(name, 127)
             _require(f"dram.{name}", value, 1 <= value <= most, f"from 1 to {most}")
         least = 2 * (self.rfc + self.ras + self.rp + self.rcd + self.wr + self.cwl)
-        _require("dram.refi", self.refi, self.refi >= least, f"at least {least} to leave time")
+        rule = f"at least {least}, twice the sum of rfc, ras, rp, rcd, wr and cwl"
+        _require("dram.refi", self.refi, self.refi >= least, rule)
 
 
 DRAM_BANKS = 16
@@ -79,7 +89,7 @@ PLACEMENT_PERIOD = 1 << 24
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """A GPU, by default the ``default`` preset. Fields ``warps`` to ``l1_bytes`` are per core."""
+    """A GPU, by default the ``default`` preset. Fields ``warps`` to ``l1_ways`` are per core."""
 
     cores: int = 2
     queues: int = 2
@@ -90,6 +100,7 @@ class Config:
     lanes: int = 32
     special_lanes: int = 8
     divide_lanes: int = 16
+    registers: int = 64  # For each thread of each warp slot.
     register_banks: int = 4
     array_depth: int = 16
     array_columns: int = 16
@@ -100,9 +111,12 @@ class Config:
     loads_in_flight: int = 64
     icache_bytes: int = 16 * KIB
     l1_bytes: int = 32 * KIB
+    l1_ways: int = 4
     l2_bytes: int = 256 * KIB
+    l2_ways: int = 4
     stack_bytes: int = 8 * KIB
     dram_bytes: int = KIB**3
+    dram_channels: int = 1
     dram_reorder: bool = True
     dram_batch_writes: bool = True
     dram: DramTiming = field(default_factory=DramTiming)
@@ -112,34 +126,46 @@ class Config:
         self._between("cores", 1, 16)
         self._between("queues", 1, 4)
         self._power_of_two("warps", 2, 64)
-        self._power_of_two("blocks", 1, self.warps)
+        self._power_of_two("blocks", 1, self.warps, given="warps")
         self._one_of("scheduler", SCHEDULERS)
         self._between("instruction_buffer", 1, 2)
         self._power_of_two("lanes", 1, WARP_SIZE)
-        self._power_of_two("special_lanes", 1, self.lanes)
-        self._power_of_two("divide_lanes", 1, self.lanes)
+        self._power_of_two("special_lanes", 1, self.lanes, given="lanes")
+        self._power_of_two("divide_lanes", 1, self.lanes, given="lanes")
+        most_registers = min(256, MOST_WARP_REGISTERS // self.warps)
+        self._power_of_two("registers", 64, most_registers, given="warps")
         self._power_of_two("register_banks", 1, 4)
         self._one_of("numerics", PRODUCTS_PER_CELL)
         # One access to a banked memory has to deliver a whole row of operands or of sums.
-        self._power_of_two("array_depth", max(4, self.products_per_cell), min(32, 2 * self.banks))
-        self._power_of_two("array_columns", 4, self.banks)
+        depths = max(4, self.products_per_cell), min(32, 2 * self.banks)
+        self._power_of_two("array_depth", *depths, given="numerics lanes")
+        self._power_of_two("array_columns", 4, self.banks, given="lanes")
         self._power_of_two("shared_bytes", 8 * KIB, 256 * KIB)
         self._power_of_two("accumulator_bytes", 8 * KIB, 256 * KIB)
         self._power_of_two("loads_in_flight", 2, 256)
         self._power_of_two("icache_bytes", KIB, 128 * KIB)
         self._power_of_two("l1_bytes", KIB, 256 * KIB, or_zero=True)
+        self._power_of_two("l1_ways", 1, 16)
         self._power_of_two("l2_bytes", 4 * KIB, 4 * KIB**2, or_zero=True)
+        self._power_of_two("l2_ways", 1, 16)
         self._power_of_two("stack_bytes", 256, 64 * KIB)
-        self._power_of_two("dram_bytes", max(64 * KIB, 2 * self.total_stack_bytes), KIB**3)
+        least_dram = max(64 * KIB, 2 * self.total_stack_bytes)
+        self._power_of_two("dram_bytes", least_dram, KIB**3, given="cores warps stack_bytes")
+        self._power_of_two("dram_channels", 1, 4)
 
     def _between(self, name: str, least: int, most: int) -> None:
         value = getattr(self, name)
         _require(name, value, least <= value <= most, f"from {least} to {most}")
 
-    def _power_of_two(self, name: str, least: int, most: int, *, or_zero: bool = False) -> None:
+    def _power_of_two(
+        self, name: str, least: int, most: int, *, or_zero: bool = False, given: str = ""
+    ) -> None:
+        """``given`` names the other fields from which the bounds come."""
         value = getattr(self, name)
         holds = (least <= value <= most and value.bit_count() == 1) or (or_zero and value == 0)
-        _require(name, value, holds, f"{'0 or ' * or_zero}a power of two from {least} to {most}")
+        rule = f"{'0 or ' * or_zero}a power of two from {least} to {most}"
+        others = " and ".join(f"{other} = {getattr(self, other)}" for other in given.split())
+        _require(name, value, holds, f"{rule} with {others}" if others else rule)
 
     def _one_of(self, name: str, choices: Collection[str]) -> None:
         value = getattr(self, name)
@@ -169,6 +195,16 @@ class Config:
     def macs_per_cycle(self) -> int:
         """Peak FP16 or INT8 multiply-accumulates of all tensor cores together."""
         return self.cores * self.array_depth * self.array_columns
+
+    @property
+    def warp_registers(self) -> int:
+        """What a core's register file holds, in registers of a whole warp."""
+        return self.warps * self.registers
+
+    @property
+    def dram_bytes_per_cycle(self) -> int:
+        """The peak of all channels together."""
+        return self.dram_channels * LINE_BYTES
 
     @property
     def max_block_threads(self) -> int:

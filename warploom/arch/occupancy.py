@@ -24,15 +24,15 @@ def occupancy(
 ) -> Occupancy:
     """For blocks of ``threads`` threads, each with ``registers``.
 
-    The register file has SHORT_REGISTERS for every thread that the warp slots can hold, so only a
-    kernel that wants more is limited by it.
+    The register file has ``config.registers`` for every thread that the warp slots can hold, so
+    only a kernel that wants more is limited by it.
     """
     warps = -(-threads // WARP_SIZE)
     limits = {"warp slots": config.warps // warps * (threads <= config.max_block_threads)}
     for name, wanted, size in [
         ("shared memory", shared_bytes, config.shared_bytes),
         ("accumulators", accumulator_bytes, config.accumulator_bytes),
-        ("registers", warps * registers, config.warps * SHORT_REGISTERS),
+        ("registers", warps * registers, config.warp_registers),
     ]:
         if wanted:
             limits[name] = GRANULES // -(-wanted * GRANULES // size)

@@ -69,8 +69,9 @@ COMMAND = Record(pc=32, m=16, n=16, k=16, warp=8, engine=8)
 
 #: What lies outside the cores, in one cycle: these counters' steps.
 CHIP_SAMPLE = Record(
-    **dict.fromkeys(["busy_cycles", "l2_hits", "l2_misses", "dram_reads", "dram_writes"], 1),
-    **dict.fromkeys(["dram_activates", "dram_refreshes"], 1),
+    busy_cycles=1,
+    **dict.fromkeys(["l2_hits", "l2_misses", "dram_reads", "dram_writes"], 3),
+    **dict.fromkeys(["dram_activates", "dram_refreshes"], 3),
 )
 
 #: What a profiler reads of each core. Channel ``len(PROFILE_CHANNELS)`` of core 0 is CHIP_SAMPLE.

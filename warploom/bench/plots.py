@@ -46,6 +46,7 @@ def _ladders(figure: "Figure", record: Record) -> None:
 def _roofline(figure: "Figure", record: Record) -> None:
     config, intensity = record.config, np.geomspace(0.5, 100, 200)
     array = config["array_depth"] * config["array_columns"]
+    bandwidth = LINE_BYTES * config.get("dram_channels", 1)
     roofs = {
         "tensor cores": config["cores"] * array,
         "FP32 lanes": config["cores"] * config["lanes"],
@@ -53,9 +54,11 @@ def _roofline(figure: "Figure", record: Record) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     for axes, ladder, colour in zip(panels, ["gemm", "attention"], COLOURS, strict=False):
         for name, peak in roofs.items():
-            axes.loglog(intensity, np.minimum(peak, LINE_BYTES * intensity), color=INK, linewidth=1)
+            axes.loglog(intensity, np.minimum(peak, bandwidth * intensity), color=INK, linewidth=1)
             axes.annotate(f"{name}: {peak}", (9, peak), (0, 3), textcoords="offset points", size=9)
-        axes.annotate(f"DRAM: {LINE_BYTES} bytes a cycle", (1.1, 85), rotation=45, size=9)
+        axes.annotate(
+            f"DRAM: {bandwidth} bytes a cycle", (1.1, 1.33 * bandwidth), rotation=45, size=9
+        )
         for (rung, result), marker in zip(_rungs(record, ladder).items(), "osD^v", strict=False):
             moved = LINE_BYTES * (result.counters["dram_reads"] + result.counters["dram_writes"])
             axes.plot(

@@ -246,6 +246,7 @@ def cycles_spent(record: Record) -> Table:
         counters = of(point).counters
         slots = sum(counters[counter.name] for counter in ISSUE_SLOTS)
         dram = (counters["dram_reads"] + counters["dram_writes"]) / counters["cycles"]
+        dram /= record.config.get("dram_channels", 1)
         return [
             point.case,
             *(f"{100 * x:.0f}" for x in [*(counters[n] / slots for n in names), dram]),

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from warploom.arch.config import CLOCK_HZ, KIB, LINE_BYTES, WARP_SIZE, Config
-from warploom.arch.isa import SHORT_REGISTERS
+from warploom.arch.config import CLOCK_HZ, KIB, WARP_SIZE, Config
 from warploom.compiler.macros import USUAL_ARCH
 from warploom.cudart.codes import Refusal, number, require
 from warploom.cudart.context import Context, HostKernel, handles
@@ -41,14 +40,14 @@ def _attributes(cuda: Context) -> dict[int, int]:
         "WarpSize": WARP_SIZE,
         "MaxPitch": 2**31 - 1,
         "TextureAlignment": 256,
-        "MaxRegistersPerBlock": SHORT_REGISTERS * resident,
-        "MaxRegistersPerMultiprocessor": SHORT_REGISTERS * resident,
+        "MaxRegistersPerBlock": config.registers * resident,
+        "MaxRegistersPerMultiprocessor": config.registers * resident,
         "MultiProcessorCount": config.cores,
         "MaxThreadsPerMultiProcessor": resident,
         "MaxBlocksPerMultiprocessor": config.blocks,
         "ClockRate": CLOCK_HZ // 1000,
         "MemoryClockRate": CLOCK_HZ // 1000,
-        "GlobalMemoryBusWidth": 8 * LINE_BYTES // 2,  # With data on both edges of the clock.
+        "GlobalMemoryBusWidth": 8 * config.dram_bytes_per_cycle // 2,  # At double data rate.
         "L2CacheSize": config.l2_bytes,
         "ComputeCapabilityMajor": capability // 10,
         "ComputeCapabilityMinor": capability % 10,

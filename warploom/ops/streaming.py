@@ -29,7 +29,7 @@ def sum(a: Array) -> Array:
     require_dtype("sum", np.float32, a=a)
     kernel = load(device, "sum.cu").kernel("sum")
     # Enough loads in flight to cover DRAM's latency; more would only drift apart over its rows.
-    blocks, threads = _sweep(a, 256)
+    blocks, threads = _sweep(a, 256 * device.config.dram_channels)
     total = device.empty((), np.float32)
     if blocks == 1:
         run(prepare(kernel, 1, threads, (a, total, a.size)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from warploom.arch.config import CLOCK_HZ, LINE_BYTES, Config
+from warploom.arch.config import CLOCK_HZ, Config
 from warploom.arch.errors import Error
 
 HOST_BYTES_PER_CYCLE = 32
@@ -60,7 +60,7 @@ class DeviceInfo:
             fp16_macs_per_cycle=config.macs_per_cycle,
             int8_macs_per_cycle=config.macs_per_cycle,
             fp32_fmas_per_cycle=config.cores * config.lanes,
-            dram_bytes_per_cycle=LINE_BYTES,
+            dram_bytes_per_cycle=config.dram_bytes_per_cycle,
             host_bytes_per_cycle=HOST_BYTES_PER_CYCLE,
             dram_bytes=config.dram_bytes,
             max_block_threads=config.max_block_threads,

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import Out
 from warploom.arch import trace
 from warploom.arch.config import Config
 from warploom.hw.chip import Chip
+from warploom.hw.memory.channels import channel_name, each_channel
 from warploom.hw.memory.dram_pins import DramPort
 from warploom.sim.build import NATIVE
 from warploom.sim.dram import device_sources
@@ -21,9 +22,10 @@ _WORD_OFFSET = trace.ISSUE.pack(word=1).bit_length() - 1
 _WORD_BITS = trace.ISSUE.widths["word"]
 
 
-def dram_device(config: Config, pins: DramPort) -> Instance:
+def dram_device(config: Config, pins: DramPort, channel: int = 0) -> Instance:
     """The DRAM model, as a submodule that is connected to a controller's pins."""
-    arguments: list[Any] = [("p", *parameter) for parameter in device_parameters(config).items()]
+    parameters = device_parameters(config) | {"CHANNEL": channel}
+    arguments: list[Any] = [("p", *parameter) for parameter in parameters.items()]
     for name in pins.signature.members:
         arguments.append(("o" if name == "read_data" else "i", name, getattr(pins, name)))
     return Instance("dram_device", *arguments, i_clk=ClockSignal(), i_rst=ResetSignal())
@@ -99,7 +101,8 @@ class Board(wiring.Component):
         m.submodules.chip = chip = self.chip
         if self._views:
             m.submodules.views = Instance("views")
-        m.submodules.dram = dram_device(self.config, chip.dram)
+        for n, dram in enumerate(each_channel(chip.dram)):
+            m.submodules[channel_name("dram", n)] = dram_device(self.config, dram, n)
         wiring.connect(m, wiring.flipped(self.host), chip.host)
         m.d.comb += self.irq.eq(chip.irq)
         pins: list[Any] = [("i", "clk", ClockSignal()), ("i", "rst", ResetSignal())]

@@ -32,6 +32,8 @@ def fpga_design(config: Config, progress: Progress = quiet) -> Design:
     if config.dram_bytes > _MOST_BYTES:
         most = f"at most {_MOST_BYTES} to fit an ECP5's block RAM"
         raise ConfigError(f"config: dram_bytes must be {most}, got {config.dram_bytes}")
+    if config.dram_channels > 1:
+        raise ConfigError(f"config: dram_channels must be 1 on an FPGA, got {config.dram_channels}")
     progress("elaborating the GPU")
     return convert(FpgaTop(Gpu(config)), TOP, Style.EXPORT)
 

@@ -50,8 +50,8 @@ class Hierarchy:
     def find(self, name: str) -> list[Block]:
         """The blocks whose path ends in ``name``. There must be one."""
         if name in ("chip", "gpu", "chip.gpu"):  # They are dissolved into the top.
-            outside = {"views", *["dram_controller"] * (name != "chip")}
-            return [b for b in self.blocks if "." not in b.name and b.name not in outside]
+            outside = ("views", *["dram_controller"] * (name != "chip"))
+            return [b for b in self.blocks if "." not in b.name and not b.name.startswith(outside)]
         found = [block for block in self.blocks if block.answers_to(name)]
         if not found:
             known = {block.name.rpartition(".")[2] for block in self.blocks}

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from warploom.arch.config import DRAM_BANKS, PRODUCTS_PER_CELL, Config
+from warploom.arch.config import DRAM_BANKS, PRODUCTS_PER_CELL, SUM_CYCLES, Config
 from warploom.arch.counters import ISSUE_SLOTS
 from warploom.arch.operations import MmaFormat
 from warploom.hw.tensor.operand import POINT, Operands
@@ -143,7 +143,8 @@ def _array(view: _View, config: Config) -> None:
     def operand(name: str, row: int, column: int, source: str) -> None:
         cell = f"{array}.cell_{row}_{column}"
         source, kind = source.format(f"{TOP}.{cell}"), view.path(f"{cell}.mode_in_format")
-        view.real(name, holds_a_row(row + column), f"operand_value({source}, {bias}, {kind})")
+        is_valid = holds_a_row(SUM_CYCLES * row + column)
+        view.real(name, is_valid, f"operand_value({source}, {bias}, {kind})")
 
     view.copy("row_of_a_enters", "core0.tensor.array_active")
     for column in columns:
@@ -152,12 +153,15 @@ def _array(view: _View, config: Config) -> None:
         operand(f"activation_{row}_{column}", row, column, "{0}.activations_in__0")
     for column in columns:
         cell = f"{array}.cell_{rows[-1]}_{column}"
-        # A sum leaves a cell a cycle after its format has.
-        kind, clock = f"_format{column}", f"{TOP}.{cell}.clk"
+        # A sum leaves a cell two cycles after its format has.
+        kind, sooner, clock = f"_format{column}", f"_next_format{column}", f"{TOP}.{cell}.clk"
         passed_on = view.path(f"{cell}.mode_out_format")
-        view.lines.append(f"int {kind}; always @(posedge {clock}) {kind} <= {passed_on};")
+        delay = f"begin {sooner} <= {passed_on}; {kind} <= {sooner}; end"
+        view.lines.append(f"int {kind}, {sooner}; always @(posedge {clock}) {delay}")
         total = f"sum_value({view.path(f'{cell}.sum_out')}, {kind})"
-        view.real(f"sum_{rows[-1]}_{column}", holds_a_row(rows[-1] + column + 2), total)
+        view.real(
+            f"sum_{rows[-1]}_{column}", holds_a_row(SUM_CYCLES * len(rows) + column + 1), total
+        )
 
 
 def _warp_products(view: _View, config: Config) -> None:

@@ -1,11 +1,12 @@
-// A model of the DRAM. It stores data, and ends the run if a command breaks a timing.
+// A model of one channel's DRAM. It stores data, and ends the run if a command breaks a timing.
 //
 // With DRAM_DPI the contents are a file that the host maps too. Without, they are a hash table of
 // STORED_LINES lines, which a test bench reaches through `load` and `store`.
 module dram_device #(
     parameter CL = 1, CWL = 1, RCD = 1, RP = 1, RAS = 1, RRD = 1, FAW = 1,
     parameter WR = 1, WTR = 1, RTP = 1, RTW = 1, RFC = 1, REFI = 1,
-    parameter LINES = 1, STORED_LINES = 65536
+    parameter LINES = 1, STORED_LINES = 65536,
+    parameter CHANNEL_BITS = 0, CHANNEL = 0
 ) (
     input wire clk,
     input wire rst,
@@ -89,12 +90,25 @@ module dram_device #(
   endtask
 `endif
 
-  // The host sees lines in order of address, so the controller's hash is undone here.
-  function [23:0] line_of(input [15:0] in_row, input [3:0] bank, input [3:0] in_column);
-    reg [3:0] rest;
+  function [1:0] channel_of(input [23:0] line);
+    reg even, odd;
     begin
-      rest = bank ^ in_row[3:0] ^ in_row[7:4] ^ {2'd0, in_row[9:8]};
-      line_of = {in_row, rest[3], in_column[3], rest[2:0], in_column[2:0]};
+      even = ^(line & 24'h15555);
+      odd = ^(line & 24'h2aaaa);
+      channel_of = CHANNEL_BITS == 2 ? {odd, even} : {1'b0, CHANNEL_BITS == 1 && odd != even};
+    end
+  endfunction
+
+  // The host sees lines in order of address, so the hashes of the bank and the channel are undone.
+  function [23:0] line_of(input [15:0] in_row, input [3:0] bank, input [3:0] in_column);
+    reg [9:0] hashed;
+    reg [3:0] rest;
+    reg [23:0] upper;
+    begin
+      hashed = in_row[9:0] & 10'h3ff >> CHANNEL_BITS;
+      rest = bank ^ hashed[3:0] ^ hashed[7:4] ^ {2'd0, hashed[9:8]};
+      upper = {in_row, rest[3], in_column[3], rest[2:0], in_column[2:0]} << CHANNEL_BITS;
+      line_of = upper | {22'd0, channel_of(upper) ^ CHANNEL[1:0]};
     end
   endfunction
 

@@ -1,8 +1,8 @@
 """The register file holds the registers of every resident thread.
 
 It is the largest memory of a core, and the reason why switching warps costs nothing: no warp's
-registers are ever saved or restored. It has 64 for each thread of each warp slot, but a warp may
-be allotted any run of up to 256, and so leave room for fewer others.
+registers are ever saved or restored. It has the same number, usually 64, for each thread of each
+warp slot, but a warp may be allotted any run of up to 256, and so leave room for fewer others.
 
 A row holds one register of the threads of one beat. A RAM takes one write a cycle, so the rows are
 spread over banks, and two results can be written at once unless they fall in the same bank.
@@ -14,7 +14,6 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from warploom.arch.config import WARP_SIZE
-from warploom.arch.isa import SHORT_REGISTERS
 from warploom.hw.interfaces.pipeline import (
     READ_PORTS,
     Read,
@@ -40,8 +39,8 @@ class RegisterFile(wiring.Component):
     slow: stream.Interface  # A write that can.
     active: Signal  # It needs its clock in this cycle.
 
-    def __init__(self, warps: int, lanes: int, banks: int) -> None:
-        self.warps, self.lanes, self.banks = warps, lanes, banks
+    def __init__(self, warps: int, registers: int, lanes: int, banks: int) -> None:
+        self.warps, self.registers, self.lanes, self.banks = warps, registers, lanes, banks
         super().__init__(
             {
                 "started": In(flow(Start)),
@@ -72,7 +71,7 @@ class RegisterFile(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         read, fast, slow = self.read.payload, self.fast.payload, self.slow.payload
-        rows = self.warps * SHORT_REGISTERS * (WARP_SIZE // self.lanes) // self.banks
+        rows = self.warps * self.registers * (WARP_SIZE // self.lanes) // self.banks
         banks = [
             memory.Memory(shape=vector(self.lanes), depth=rows, init=[]) for _ in range(self.banks)
         ]

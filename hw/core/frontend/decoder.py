@@ -22,7 +22,6 @@ from warploom.hw.interfaces.pipeline import (
     READ_PORTS,
     Buffered,
     Needs,
-    results_of,
 )
 from warploom.hw.parts.bits import one_hot, select, tree
 from warploom.hw.parts.choices import MissingHardware
@@ -102,7 +101,8 @@ def _is_one_of(row: data.View, *kinds: Immediate) -> Value:
 class Decoder(wiring.Component):
     """Decodes ``word``, combinationally. Leaves the warp and its threads for the caller to fill in.
 
-    With ``replace`` high, or for an illegal word, it gives a control instruction without operands.
+    With ``replace`` high, for an illegal word, and for the end of a loop that is ``spinning``, it
+    gives a control instruction without operands.
     The instructions that the GPU is ``lacking`` are illegal.
     """
 
@@ -112,17 +112,17 @@ class Decoder(wiring.Component):
     whole_warp: Signal  # All 32 threads are in the group that runs it.
     replace: Signal  # Ignore the word, and give `replacement`.
     replacement: Signal  # A control operation that fetch has made.
+    spinning: Signal  # The group has polled so often that it must yield at the end of a loop.
     decoded: data.View  # The instruction, with its source registers.
     needs: data.View  # What it must wait for before it issues.
     polls: Signal  # It reads memory in a way that a spin loop would.
-    closes_loop: Signal  # The word jumps backwards and is no call, whatever `replace` is.
 
     def __init__(self, lacking: Collection[str] = ()) -> None:
         self.table = [entry for entry in isa.INSTRUCTIONS if entry.name not in lacking]
         inputs = {"word": In(64), "pc": In(32), "registers": In(range(REGISTERS + 1))}
         inputs |= {"whole_warp": In(1), "replace": In(1), "replacement": In(ControlOp)}
         outputs = {"decoded": Out(Buffered), "needs": Out(Needs)}
-        super().__init__(inputs | outputs | {"polls": Out(1), "closes_loop": Out(1)})
+        super().__init__(inputs | {"spinning": In(1)} | outputs | {"polls": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m, out = Module(), self.decoded.instruction
@@ -134,6 +134,9 @@ class Decoder(wiring.Component):
         results = [self._register(m, found.result, long, n) for n in range(MAX_RESULTS)]
 
         named = [*sources, *(Mux(found.results > n, each, 0) for n, each in enumerate(results))]
+        constant = self._constant(m, found, word, long)
+        jumps = _is_one_of(found, Immediate.B) | _is_one_of(found, Immediate.J) & (results[0] == 0)
+        closes_loop = wire(m, "closes_loop", jumps & (constant.as_signed() <= 0))
         flaws = [
             ~found.legal,
             long & self.pc[2],
@@ -143,17 +146,16 @@ class Decoder(wiring.Component):
             *(register >= self.registers for register in named),
         ]
         is_legal, row = wire(m, "is_legal", ~Cat(flaws).any()), Signal(Row)
-        read = Signal(REGISTERS)  # A mask of the sources.
-        with m.If(is_legal & ~self.replace):
+        used = Signal(REGISTERS)  # A mask of the sources and the results.
+        with m.If(is_legal & ~self.replace & ~(closes_loop & self.spinning)):
             m.d.comb += [row.eq(found), out.register.eq(results[0])]
             m.d.comb += [self.decoded.sources[n].eq(sources[n]) for n in range(MAX_SOURCES)]
-            m.d.comb += read.eq(tree(Value.__or__, (one_hot(n, REGISTERS) for n in sources)))
+            m.d.comb += used.eq(tree(Value.__or__, (one_hot(n, REGISTERS) for n in named)))
         with m.Else():
+            own = Mux(is_legal, ControlOp.YIELD, ControlOp.ILLEGAL)
             m.d.comb += row.unit.eq(Unit.CONTROL)
-            m.d.comb += row.op.eq(Mux(self.replace, self.replacement, ControlOp.ILLEGAL))
+            m.d.comb += row.op.eq(Mux(self.replace, self.replacement, own))
 
-        constant = self._constant(m, found, word, long)
-        jumps = _is_one_of(found, Immediate.B) | _is_one_of(found, Immediate.J) & (results[0] == 0)
         static_rounding = row.has_rounding & (word[12:15] != isa.DYNAMIC_ROUNDING)
         copied = ["unit", "op", "results", "half", "size", "atomic"]
         m.d.comb += [out[name].eq(row[name]) for name in copied]
@@ -167,9 +169,8 @@ class Decoder(wiring.Component):
             self.decoded.two_reads.eq(row.two_reads),
             self.decoded.synthetic.eq(~row.legal),
             self.polls.eq(row.polls),
-            self.closes_loop.eq(is_legal & jumps & (constant.as_signed() <= 0)),
         ]
-        self._find_needs(m, read)
+        self._find_needs(m, used)
         return m
 
     def _look_up(self, m: Module, word: Value) -> data.View:
@@ -199,13 +200,13 @@ class Decoder(wiring.Component):
         )
         return wire(m, "constant", (immediate + Mux(row.pc_relative, self.pc, upper))[:32])
 
-    def _find_needs(self, m: Module, read: Value) -> None:
+    def _find_needs(self, m: Module, used: Value) -> None:
         """A thread may only leave, and a wait only count commands, once all before it has begun."""
         instruction = self.decoded.instruction
         exits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.EXIT)
         waits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.WAIT)
         m.d.comb += [
-            self.needs.registers.eq(Mux(exits, 2**REGISTERS - 1, read | results_of(instruction))),
+            self.needs.registers.eq(Mux(exits, 2**REGISTERS - 1, used)),
             self.needs.unit.eq(instruction.unit),
             self.needs.settled.eq(exits | waits),
         ]

@@ -173,14 +173,13 @@ class Fetch(wiring.Component):
         m.d.comb += [decoder.word.eq(Cat(cache.word, cache.next_word)), decoder.pc.eq(at.pc)]
         m.d.comb += [decoder.registers.eq(self._allotted(m, group.warp)), decoder.replace.eq(1)]
         m.d.comb += decoder.whole_warp.eq(group.threads.all())
+        # It may spin on a lock that other threads of its own warp hold.
+        m.d.comb += decoder.spinning.eq(at.polls == YIELD_AFTER)
         with m.If(group.joinable & (at.pc == group.join_pc)):
             # Reconvergence: the group has caught up with threads that wait at this PC.
             m.d.comb += decoder.replacement.eq(ControlOp.REGROUP)
         with m.Elif(decode.outside):
             m.d.comb += decoder.replacement.eq(ControlOp.BAD_FETCH)
-        with m.Elif(decoder.closes_loop & (at.polls == YIELD_AFTER)):
-            # The group spins, perhaps on a lock that other threads of its own warp hold.
-            m.d.comb += decoder.replacement.eq(ControlOp.YIELD)
         with m.Else():
             m.d.comb += decoder.replace.eq(0)
 

@@ -10,6 +10,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.registers import THROTTLE_BITS, THROTTLE_COST
+from warploom.hw.parts.bits import select
 
 #: Credit saved while idle pays for at most this many instructions or rows at full speed.
 BURST = 16
@@ -34,10 +35,12 @@ class Throttle(wiring.Component):
         m = Module()
         most = BURST * THROTTLE_COST
         credit = Signal(signed(most.bit_length() + 1))
-        left = credit + self.rate - (self.issued + self.row_started) * THROTTLE_COST
+        # What the core does is known late in the cycle, so each outcome is worked out beforehand.
+        left = [credit + self.rate - work * THROTTLE_COST for work in range(3)]
+        capped = [Mux(each > most, most, each) for each in left]
         with m.If(self.rate == 0):
             m.d.sync += credit.eq(0)
         with m.Else():
-            m.d.sync += credit.eq(Mux(left > most, most, left))
+            m.d.sync += credit.eq(select(self.issued + self.row_started, capped))
         m.d.comb += self.pause.eq(credit < 0)
         return m

@@ -60,6 +60,7 @@ class AddressDecoder(wiring.Component):
     shared: Signal  # The lanes that point into shared memory.
     accumulators: Signal  # Those that point into accumulator memory.
     stack: Signal  # Those that point into their stack.
+    faults: Signal  # Some lane is faulty. This is known sooner than which, and why.
     fault: Signal  # What is wrong with the first faulty lane, if any.
     fault_lane: Signal  # That lane.
     fault_address: Signal  # Its address, as the program sees it.
@@ -70,7 +71,8 @@ class AddressDecoder(wiring.Component):
         inputs |= {"word": 2, "only_shared": 1, "only_global": 1}
         inputs |= {"context": Context, "core": 8, "memory_end": 32}
         outputs = {"addresses": vector(lanes), "shared": lanes, "accumulators": lanes}
-        outputs |= {"stack": lanes, "fault": Fault, "fault_lane": range(lanes), "fault_address": 32}
+        outputs |= {"stack": lanes, "faults": 1, "fault": Fault}
+        outputs |= {"fault_lane": range(lanes), "fault_address": 32}
         ports = {name: In(shape) for name, shape in inputs.items()}
         super().__init__(ports | {name: Out(shape) for name, shape in outputs.items()})
 
@@ -126,6 +128,7 @@ class AddressDecoder(wiring.Component):
         m.d.comb += faulty.eq(misaligned | (astray | ~Cat(inside)) & self.mask)
 
         m.d.comb += [
+            self.faults.eq(faulty.any()),
             self.fault_lane.eq(first_set(faulty)),
             self.fault_address.eq(virtual[self.fault_lane]),
         ]
@@ -133,6 +136,6 @@ class AddressDecoder(wiring.Component):
             m.d.comb += self.fault.eq(Fault.MISALIGNED)
         with m.Elif((lowest_bit(faulty) & self.stack).any() & (self.fault_address < stack_bottom)):
             m.d.comb += self.fault.eq(Fault.STACK_OVERFLOW)
-        with m.Elif(faulty.any()):
+        with m.Elif(self.faults):
             m.d.comb += self.fault.eq(Fault.OUTSIDE_MEMORY)
         return m

@@ -41,6 +41,18 @@ class AtomicStep(enum.Enum, shape=2):
     WRITE = 3
 
 
+def _next_lanes(access: data.View, pending: Value) -> Value:
+    """The lanes that compete for the banks next, and whether they want accumulator memory.
+
+    One access goes to one memory: that of the first lane. An atomic takes that lane alone. This is
+    worked out a cycle ahead, since the choice of rows that follows fills a cycle.
+    """
+    leader = lowest_bit(pending)
+    in_accumulators = (leader & access.accumulators).any()
+    same_memory = pending & Mux(in_accumulators, access.accumulators, ~access.accumulators)
+    return Cat(Mux(access.to.op == MemoryOp.ATOMIC, leader, same_memory), in_accumulators)
+
+
 class BankScheduler(wiring.Component):
     """Has as many banks as lanes, but at least the four that a 16-byte access needs.
 
@@ -75,12 +87,7 @@ class BankScheduler(wiring.Component):
         port, step = self.banks.access, Signal(AtomicStep)
         is_atomic, is_store = held.to.op == MemoryOp.ATOMIC, held.to.op == MemoryOp.STORE
 
-        # One access goes to one memory: that of the first lane. An atomic takes that lane alone.
-        leader = lowest_bit(pending)
-        in_accumulators = (leader & held.accumulators).any()
-        same_memory = pending & Mux(in_accumulators, held.accumulators, ~held.accumulators)
-        candidates = Signal(self.lanes)
-        m.d.comb += candidates.eq(Mux(is_atomic, leader, same_memory))
+        candidates, in_accumulators = Signal(self.lanes), Signal()
         served = self._schedule(m, held, candidates)
         describe_row(m, self.seen, held, served)
 
@@ -97,10 +104,13 @@ class BankScheduler(wiring.Component):
             self.accesses.ready.eq(~self.sending | done & closes),
             self.active.eq(self.accesses.valid | ~self.idle),
         ]
+        new, left = self.accesses.payload, wire(m, "left", pending & ~served)
         with m.If(self.accesses.valid & self.accesses.ready):
-            m.d.sync += [held.eq(self.accesses.payload), pending.eq(self.accesses.payload.mask)]
+            m.d.sync += [held.eq(new), pending.eq(new.mask)]
+            m.d.sync += Cat(candidates, in_accumulators).eq(_next_lanes(new, new.mask))
         with m.Elif(done):
-            m.d.sync += pending.eq(pending & ~served)
+            m.d.sync += pending.eq(left)
+            m.d.sync += Cat(candidates, in_accumulators).eq(_next_lanes(held, left))
 
         with m.If(is_store):
             row, strobes = scatter(m, held, served, self.bank_count)

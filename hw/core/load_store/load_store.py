@@ -15,7 +15,6 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from warploom.arch.config import banks_for
 from warploom.arch.isa import MATRIX_LOADS
 from warploom.arch.operations import MemoryOp
-from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.access import (
     ASYNCHRONOUS,
     LOADS,
@@ -178,7 +177,7 @@ class LoadStore(wiring.Component):
             banks.accesses.payload.mask.eq(beat.mask & bank_lanes),
         ]
 
-        faults = ~is_fence & (decoder.fault != Fault.NONE)
+        faults = ~is_fence & decoder.faults
         banks_free = Signal(init=1)  # No asynchronous copy wants them in this cycle.
         with m.If(self.beats.valid & instruction.op.matches(*COMMANDS)):
             # The engines reach memory by ways of their own, so earlier stores must have landed.
@@ -229,7 +228,7 @@ class LoadStore(wiring.Component):
                 decoder.only_global.eq(starter.at_source),
                 coalescer.accesses.payload.mask.eq(starter.mask),
             ]
-            with m.If(self.beats.valid & (decoder.fault == Fault.NONE)):
+            with m.If(self.beats.valid & ~decoder.faults):
                 m.d.comb += [starter.beats.valid.eq(1), self.beats.ready.eq(starter.beats.ready)]
                 m.d.comb += coalescer.accesses.valid.eq(starter.reads)
         with m.If(copies.stores.valid):

@@ -55,7 +55,10 @@ class Simt(wiring.Component):
     probe: ProbePort  # For a debugger.
     split: Signal  # A branch has sent its threads two ways.
 
-    def __init__(self, warps: int, blocks: int, lanes: int, control: type[ControlUnit]) -> None:
+    def __init__(
+        self, warps: int, blocks: int, lanes: int, registers: int, control: type[ControlUnit]
+    ) -> None:
+        self.registers = registers
         self.warps, self.blocks, self.lanes, self.control = warps, blocks, lanes, control
         super().__init__(
             {
@@ -84,7 +87,7 @@ class Simt(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, warps, states = Module(), self.warps, self.states
         lookups = [self.index_lookup, self.address_lookup, self.debug_lookup]
-        slots = WarpSlots(warps, self.blocks, len(lookups))
+        slots = WarpSlots(warps, self.blocks, len(lookups), self.registers)
         m.submodules.warp_slots = sleeps_when_idle(slots)
         m.submodules.control = control = sleeps_when_idle(self.control(warps, self.lanes))
         m.submodules.barriers = barriers = sleeps_when_idle(Barriers(warps, self.blocks))

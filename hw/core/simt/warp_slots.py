@@ -10,7 +10,6 @@ from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import GRANULES, WARP_SIZE
-from warploom.arch.isa import SHORT_REGISTERS
 from warploom.hw.core.simt.allocator import FirstFit
 from warploom.hw.interfaces.blocks import MAX_QUEUES, Block, registers_of
 from warploom.hw.interfaces.pipeline import WARP_BITS
@@ -51,8 +50,8 @@ class WarpSlots(wiring.Component):
     lookups: list[LookupPort]  # Each tells the block of a warp slot.
     active: Signal  # It needs its clock in this cycle.
 
-    def __init__(self, warps: int, blocks: int, lookups: int) -> None:
-        self.warps, self.blocks = warps, blocks
+    def __init__(self, warps: int, blocks: int, lookups: int, registers: int) -> None:
+        self.warps, self.blocks, self.registers = warps, blocks, registers
         super().__init__(
             {
                 "block": In(Block),
@@ -147,7 +146,7 @@ class WarpSlots(wiring.Component):
         starts = self.start.valid & self.start.ready
         with m.If(self.place):
             m.d.sync += [filling.eq(free_slot), self.loading.eq(self.block), index.eq(0)]
-            m.d.sync += place.eq(granule * (self.warps * SHORT_REGISTERS // GRANULES))
+            m.d.sync += place.eq(granule * (self.warps * self.registers // GRANULES))
         with m.Elif(starts):
             m.d.sync += [index.eq(index + 1), filling.eq(Mux(left > WARP_SIZE, filling, 0))]
             m.d.sync += place.eq(place + start.registers)

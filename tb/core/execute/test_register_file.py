@@ -14,7 +14,7 @@ from warploom.tb.lib.stimulus import (
     random_words,
 )
 
-BLOCK = RegisterFile(4, 8, 2)
+BLOCK = RegisterFile(4, 64, 8, 2)
 REGISTERS = [0, 1, 2, 33, 63, 64, 119]
 FIRST_REGISTERS = [136, 16]  # Of the two warps that run, with 120 each.
 

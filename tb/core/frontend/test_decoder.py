@@ -63,9 +63,15 @@ async def every_field_matches(dut):
             len(sources) > 3 and row.unit is not Unit.MATRIX,
             row.polls,
         )
-        assert (got.word, tb.closes_loop) == (word, isa.closes_loop(row, word))
+        assert got.word == word
         used = range(isa.REGISTERS) if row.name == "exit" else {*sources, *results}
         assert tb.needs.registers | 1 == mask_of(used) | 1
+
+        tb.spinning = 1
+        await tb.tick()
+        assert tb.decoded.synthetic == isa.closes_loop(row, word)
+        assert not tb.decoded.synthetic or tb.decoded.instruction.op == ControlOp.YIELD.value
+        tb.spinning = 0
 
 
 @cocotb.test(timeout_time=1, timeout_unit="us")

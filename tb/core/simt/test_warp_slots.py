@@ -6,7 +6,7 @@ from warploom.hw.core.simt.warp_slots import WarpSlots
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.simulation import simulate
 
-BLOCK = WarpSlots(8, 4, 1)
+BLOCK = WarpSlots(8, 4, 1, 64)
 
 
 def block(threads=32, **fields):

@@ -120,7 +120,8 @@ def check(run: Run) -> Findings:
     )
     seconds = model.BARE.seconds_to_margin(most)
     findings.figure(
-        "without one, it passes that", "never" if math.isinf(seconds) else f"after {seconds:.0f} s"
+        "time to reach that limit without a heat sink",
+        "never" if math.isinf(seconds) else f"after {seconds:.0f} s",
     )
     findings.figure(
         f"with the throttle at {rate}", f"{power:.2f} W", f"{allowed:.2f} W", met=power <= allowed

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warploom.arch.config import DRAM_ROW_BYTES, LINE_BYTES, WARP_SIZE, Config
+from warploom.arch.config import DRAM_ROW_BYTES, LINE_BYTES, WARP_SIZE, Config, array_latency
 from warploom.arch.occupancy import occupancy
 from warploom.ops.gemm.problem import Problem
 from warploom.ops.gemm.schedule import JOB_BYTES, Tiling, needs, parts
@@ -63,7 +63,7 @@ def count(config: Config, problem: Problem, tilings: Sequence[Tiling]) -> Work:
     down, across = parts(problem.m, m), parts(problem.n, n)
     blocks = parts(problem.batch * down * across, config.cores)
     cores = np.minimum(config.cores, problem.batch * down * across)
-    latency = depth // config.products_per_cell + config.array_columns + 2
+    latency = array_latency(depth, config.array_columns, config.numerics) + 1
 
     def array_cycles(rows: np.ndarray, columns: np.ndarray, length: np.ndarray | int) -> np.ndarray:
         passes = parts(columns, config.array_columns) * np.maximum(rows, depth)

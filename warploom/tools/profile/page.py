@@ -56,7 +56,7 @@ def _roofline(report: Data) -> Data:
         "FP32 lanes": config["lanes"],
     }
     roofs = {name: config["cores"] * peak for name, peak in roofs.items()}
-    top = 2 * max(roofs.values())
+    top, bandwidth = 2 * max(roofs.values()), LINE_BYTES * config.get("dram_channels", 1)
 
     def along(value: float, most: float, start: int, end: int) -> float:
         part = math.log(min(max(value, _LEAST), most) / _LEAST, most / _LEAST)
@@ -69,7 +69,7 @@ def _roofline(report: Data) -> Data:
         return along(rate, top, _PLOT["bottom"], _PLOT["top"])
 
     corners = {
-        name: [(_LEAST, _LEAST * LINE_BYTES), (p / LINE_BYTES, p), (_MOST_INTENSITY, p)]
+        name: [(_LEAST, _LEAST * bandwidth), (p / bandwidth, p), (_MOST_INTENSITY, p)]
         for name, p in roofs.items()
     }
     shown = enumerate(report["kernels"][:_DETAILED_KERNELS], 1)

@@ -177,7 +177,7 @@ class _Kernel:
             "l1_hits": ratio(counts["l1_hits"], counts["l1_hits"] + counts["l1_misses"]),
             "l2_hits": ratio(counts["l2_hits"], counts["l2_hits"] + counts["l2_misses"]),
             "dram_row_hits": ratio(max(bursts - counts["dram_activates"], 0), bursts),
-            "dram": ratio(bursts, max(counts["busy_cycles"], cycles)),
+            "dram": ratio(bursts, config.dram_channels * max(counts["busy_cycles"], cycles)),
             "array": counts["array_macs"] / cycles / config.macs_per_cycle,
             "macs_per_cycle": macs / cycles,
             "macs_per_byte": ratio(macs, LINE_BYTES * bursts),
