@@ -33,6 +33,7 @@ class Run:
     quick: bool = False
     progress: Progress = quiet
     bench_record: Path | None = None
+    cells: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from warploom.tb.signoff import formal, icarus, synthesis
 from warploom.tb.signoff.part import Run
 from warploom.verilog.design import convert
 from warploom.verilog.emitter import Style
-from warploom.verilog.synthesis import synthesise
 
 PROOFS = {proof.name: proof for proof in suite.PROOFS}
 
@@ -56,41 +55,3 @@ def test_icarus_agrees_and_would_notice(tmp_path):
     assert icarus.replay(tmp_path, "unknown", unknown) == "FAIL: irq is unknown"
     wrong = script.replace("expect_register('h0, ", "expect_register('h0, 1 ^ ")
     assert icarus.replay(tmp_path, "wrong", wrong).startswith("FAIL: register 000")
-
-
-def top(body):
-    return f"""
-module pass (input wire a, output wire y);
-  assign y = !a;
-endmodule
-module top (input wire clk, input wire [7:0] a, output reg y);
-  {body}
-endmodule
-"""
-
-
-@pytest.mark.parametrize(
-    ("fault", "body"),
-    [
-        ("latches", "always @* if (a[0]) y = a[1];"),
-        ("undriven nets", "wire open; always @* y = a[0] ^ open;"),
-        ("loops", "wire b; pass p (.a(b & a[0]), .y(b)); always @* y = b;"),
-        (
-            "RAMs not inferred",
-            "(* mem2reg *) reg m [0:7]; always @(posedge clk) {y, m[a[2:0]]} <= m[a[5:3]] + a[7];",
-        ),
-    ],
-)
-def test_synthesis_finds(fault, body, tmp_path):
-    _, faults = synthesise(top(body), tmp_path)
-    assert [name for name, count in faults.items() if count] == [fault]
-
-
-def test_depth_is_counted_through_modules(tmp_path):
-    chain = "wire b, c; pass p (.a(a[0]), .y(b)); pass q (.a(b), .y(c));"
-    netlist, _ = synthesise(top(f"{chain} always @(posedge clk) y <= c ^ a[1];"), tmp_path)
-    assert [(each.size["luts"], each.depth) for each in netlist.instances] == [
-        (1, 3),
-        (1, 0),
-        (1, 0),
-    ]

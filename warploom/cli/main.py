@@ -20,6 +20,7 @@ from warploom.cli import (
     signoff,
     sim,
     sweep,
+    synth,
     tune,
 )
 
@@ -38,6 +39,7 @@ for command in [see.trace, see.profile, see.sanitize, debug.debug, captures.capt
 app.command()(captures.replay)
 app.command()(hardware.waves)
 app.command()(hardware.verilog)
+app.command()(synth.synth)
 app.command()(hardware.fpga)
 app.command("compile")(kernels.compile_file)
 app.command()(bench.bench)

@@ -24,6 +24,9 @@ def signoff(
     bench_record: Annotated[
         Path | None, typer.Option(help="For `performance`: a fresh record, in place of a run.")
     ] = None,
+    cells: Annotated[
+        Path | None, typer.Option(help="For `synthesis`: Liberty files, to measure clock and area.")
+    ] = None,
     show_list: Annotated[bool, typer.Option("--list", help="Show the parts.")] = False,
 ) -> None:
     """Gather the evidence that the hardware is right into one report. It takes hours."""
@@ -32,6 +35,7 @@ def signoff(
     from warploom.tb.signoff.part import Run
     from warploom.tb.signoff.report import Report
     from warploom.tb.signoff.runner import PARTS, check_names, present_sources, run_part
+    from warploom.verilog.synthesis.library import Library
 
     if show_list:
         print_table(["part", "evidence"], PARTS.items())
@@ -39,6 +43,8 @@ def signoff(
     check_names(parts or [])
     if bench_record:  # Now, and not hours later.
         Record.load(bench_record)
+    if cells:
+        Library(cells)
     if only_report and not out.is_dir():
         raise InputError(f"there are no results to report: {out} is not a folder")
     folder = out / "quick" if quick else out  # A slice never takes the place of hours of work.
@@ -51,7 +57,8 @@ def signoff(
         for name in [] if only_report else chosen:
             result = kept.results[name]
             passed = kept.verdict(name, sources, quick=quick) == "PASS"
-            if parts or not (passed and result and result.seed == seed):
+            is_kept = passed and result and result.seed == seed
+            if parts or not is_kept or (cells and name == "synthesis"):
                 progress(f"checking {name}")
                 run = Run(
                     folder=folder,
@@ -59,6 +66,7 @@ def signoff(
                     quick=quick,
                     progress=progress,
                     bench_record=bench_record,
+                    cells=cells,
                 )
                 run_part(name, run)
 

@@ -19,12 +19,17 @@ def sweep(
     scheduler: Annotated[
         str | None, typer.Option(help="The address of a Dask scheduler, to use its cluster.")
     ] = None,
+    cells: Annotated[
+        Path | None, typer.Option(help="A folder of Liberty files, to plot cycles against area.")
+    ] = None,
 ) -> None:
     """Run workloads over many configurations. Run it again, and it resumes."""
+    from warploom.bench.sweep.areas import with_areas
     from warploom.bench.sweep.plan import read_plan
-    from warploom.bench.sweep.results import busy, write_plots
+    from warploom.bench.sweep.results import busy, write_csv, write_plots
     from warploom.bench.sweep.runner import run_sweep
     from warploom.files.figures import require_matplotlib
+    from warploom.verilog.synthesis.library import Library
 
     if workers and scheduler:
         raise InputError("--workers is for local processes; a cluster has its own")
@@ -34,9 +39,13 @@ def sweep(
     check_apart({"--out": written}, {"the sweep": file, "a file that the sweep uses": opened})
     require_matplotlib()
     with showing_progress() as progress:
+        library = Library(cells, progress=progress) if cells else None
         outcomes = run_sweep(
             points, folder, scheduler=scheduler, workers=workers, progress=progress
         )
+        if library:
+            outcomes = with_areas(points, outcomes, library, progress)
+            write_csv(points, outcomes, folder / "results.csv")
 
     rows = []
     for point, x in zip(points, outcomes, strict=True):

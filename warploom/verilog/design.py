@@ -68,9 +68,9 @@ class Design:
 
 
 class _Converter:
-    def __init__(self, options: Options, prefix: str) -> None:
+    def __init__(self, options: Options, prefix: str, gate_clocks: bool) -> None:
         self.design, self._options, self._prefix = Design(options.style), options, prefix
-        gate_clocks = options.style is not Style.EXPORT
+        gate_clocks |= options.style is not Style.EXPORT
         self._target = Target(self.define, gate_clocks, files=self.design.files)
         self._defined: dict[wiring.Component, tuple[str, list[str]]] = {}
         self._names = Names()
@@ -114,13 +114,17 @@ def convert(
     *,
     checks: bool = False,
     dissolved: tuple[str, ...] = (),
+    gate_clocks: bool = False,
 ) -> Design:
     """The Verilog of ``component``, as a module with its ports and ``clk`` and ``rst``.
 
     The names of all modules begin with ``prefix``. With ``checks``, even ``Style.EXPORT`` keeps
     ``Assert`` and ``Print``. The blocks along the path ``dissolved`` become part of the top.
+    With ``gate_clocks``, even ``Style.EXPORT`` stops clocks where it would else enable registers.
     """
-    converter = _Converter(Options(style, checks or style is not Style.EXPORT, dissolved), prefix)
+    converter = _Converter(
+        Options(style, checks or style is not Style.EXPORT, dissolved), prefix, gate_clocks
+    )
     design = converter.design
     with quick_elaboration():
         design.top, _ = converter.define(component, name)

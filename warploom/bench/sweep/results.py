@@ -26,6 +26,7 @@ class Outcome:
     share_of_peak: float | None = None
     counters: dict[str, int] = field(default_factory=dict)
     error: str = ""
+    area_mm2: float | None = None
 
     @property
     def status(self) -> str:
@@ -36,10 +37,11 @@ class Outcome:
 def busy(point: Point, outcome: Outcome) -> dict[str, float]:
     """The share of the cycles in which each of three parts works. The busiest is the limit."""
     counters, cycles, cores = outcome.counters, max(1, outcome.cycles or 0), point.fields["cores"]
+    bursts = counters["dram_reads"] + counters["dram_writes"]
     return {
         "array": counters["array_cycles"] / cores / cycles,
         "lanes": (counters["issued"] + counters["stall_passes"]) / cores / cycles,
-        "DRAM": (counters["dram_reads"] + counters["dram_writes"]) / cycles,
+        "DRAM": bursts / point.fields["dram_channels"] / cycles,
     }
 
 
@@ -53,13 +55,15 @@ def write_csv(points: Sequence[Point], outcomes: Sequence[Outcome], path: Path) 
     """A row for each point, with a column for each field that varies and for each counter."""
     varied = [name for name in points[0].fields if len({x.fields[name] for x in points}) > 1]
     counted = [counter.name for counter in COUNTERS if counter.name != "cycles"]
+    areas = ["area_mm2"] * any(x.area_mm2 for x in outcomes)
     with replacing_text(path) as file:
         writer = csv.writer(file, lineterminator="\n")
         head = ["workload", "variant", *varied, "status", "cycles", "share_of_peak"]
-        writer.writerow([*head, *counted, "error"])
+        writer.writerow([*head, *areas, *counted, "error"])
         for point, x in zip(points, outcomes, strict=True):
             row = [point.workload.key, point.variant, *(point.fields[name] for name in varied)]
-            row += [x.status, x.cycles, x.share_of_peak, *map(x.counters.get, counted), x.error]
+            row += [x.status, x.cycles, x.share_of_peak, *[x.area_mm2] * len(areas)]
+            row += [*map(x.counters.get, counted), x.error]
             writer.writerow(map(_cell, row))
 
 
@@ -96,8 +100,22 @@ def _lines(axes: Any, measured: Measured, along: str) -> None:  # noqa: ANN401
     axes.set(xlabel=along, ylabel="cycles", ylim=(0, None))
 
 
+def _against_area(axes: Any, measured: Measured) -> None:  # noqa: ANN401
+    """A line joins, and names, the configs that no smaller one beats."""
+    points = sorted((x.area_mm2 or 0, x.cycles or 0, point.label) for point, x in measured)
+    best = points[:1]
+    for point in points:
+        best += [point] * (point[1] < best[-1][1])
+    axes.scatter(*list(zip(*points, strict=True))[:2], color=COLOURS[0], zorder=2)
+    axes.step(*list(zip(*best, strict=True))[:2], where="post", color=COLOURS[1], zorder=1)
+    for area, cycles, label in best:
+        axes.annotate(literal(label), (area, cycles), xytext=(5, 5), textcoords="offset points")
+    axes.set(xlabel="area of cells and RAMs, mm²", ylabel="cycles")
+    axes.set(xlim=(0, 1.3 * points[-1][0]), ylim=(0, 1.15 * max(point[1] for point in points)))
+
+
 def write_plots(points: Sequence[Point], outcomes: Sequence[Outcome], folder: Path) -> list[Path]:
-    """For each workload: its configs as bars, the fastest if there are many, and each axis."""
+    """For each workload: its configs as bars, the fastest if there are many; axes; and area."""
     by_workload: dict[str, Measured] = defaultdict(list)
     for point, outcome in zip(points, outcomes, strict=True):
         if outcome.cycles is not None:
@@ -110,7 +128,8 @@ def write_plots(points: Sequence[Point], outcomes: Sequence[Outcome], folder: Pa
         fastest = sorted(measured[1:], key=lambda each: each[1].cycles or 0)[: _MOST_BARS - 1]
         shown = measured if len(measured) <= _MOST_BARS else [measured[0], *fastest]
         names, heights = list(measured[0][0].axes), [1.3 + 0.36 * len(shown), 2.6]
-        heights = heights[: 1 + bool(names)]
+        has_area = bool(measured[0][1].area_mm2)
+        heights = heights[: 1 + bool(names)] + [3.4] * has_area
         with drawing(paths[-1], 10, sum(heights)) as figure:
             figure.suptitle(literal(key), weight="bold")
             rows = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
@@ -119,4 +138,6 @@ def write_plots(points: Sequence[Point], outcomes: Sequence[Outcome], folder: Pa
             panels = rows[1].subplots(1, len(names), squeeze=False)[0] if names else []
             for axes, name in zip(panels, names, strict=True):
                 _lines(axes, measured, name)
+            if has_area:
+                _against_area(rows[-1].subplots(), measured)
     return paths
