@@ -21,8 +21,8 @@ from warploom.verilog.synthesis.mapping import LOG, NAME, NETLIST, Effort, child
 from warploom.verilog.synthesis.module_timing import Timed, time_module
 from warploom.verilog.synthesis.paths import Paths, Step
 
-#: A module is mapped again if a path that is too long spends this share of the period in it.
-_WORTH_THE_EFFORT = 0.15
+#: A module is mapped again if a path that is too long spends this share of its time in it.
+_WORTH_THE_EFFORT, _NEARLY_CRITICAL = 0.08, 0.97
 _WARNINGS = {
     "latches": "Latch inferred for signal",
     "undriven nets": "is used but has no driver",
@@ -100,12 +100,11 @@ def synthesise(
 
     paths, improved = map_all(names, Effort.LOW), set[str]()
     while not paths.has_loop:
-        slow = (
-            path
-            for path in map(paths.longest_into, paths.instances)
-            if path and path[-1].time > period
-        )
-        wanted = {name for path in slow for name in _modules_on(path, _WORTH_THE_EFFORT * period)}
+        found = [path for path in map(paths.longest_into, paths.instances) if path]
+        # While the critical path stays as long as it is, shorter ones are not worth any effort.
+        limit = max([period, *(_NEARLY_CRITICAL * path[-1].time for path in found)])
+        slow = (path for path in found if path[-1].time > limit)
+        wanted = {name for path in slow for name in _modules_on(path, _WORTH_THE_EFFORT * limit)}
         if not (wanted := wanted - improved):
             break
         improved |= wanted
