@@ -221,3 +221,14 @@ def test_contended_atomics_in_software_give_each_thread_its_own_turn(emu):
     emu.compile(source).kernel("k")(1, 64, (totals, counts, out))
     assert (totals.get().tolist(), counts.get().tolist()) == ([32 << 32 | 32] * 2, [32, 32])
     assert (np.sort(out.get(), axis=0) == np.arange(32)[:, None]).all()
+
+
+def test_finding_the_nth_set_bit(emu, rng):
+    source = "__global__ void k(int4* x) { int4& v = x[threadIdx.x]; v.w = __fns(v.x, v.y, v.z); }"
+    cases = rng.integers([0, 0, -18, 0], [2**32, 32, 19, 1], (512, 4))
+    cases[:2] = [2**32 - 1, 0, 32, 0], [2**32 - 1, 31, -32, 0]
+    emu.compile(source).kernel("k")(1, 512, (x := emu.asarray(cases.astype(np.int32)),))
+    for (mask, base, count, _), found in zip(cases, x.get()[:, 3], strict=True):
+        places = range(base, 32) if count > 0 else range(base, -1, -1) if count else [base]
+        ones = [n for n in places if mask >> n & 1] + [-1] * 33
+        assert found == ones[max(abs(count), 1) - 1]

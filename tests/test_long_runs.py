@@ -63,8 +63,8 @@ def test_prepared_instructions_do_what_the_plain_ones_do(emu, monkeypatch, rng, 
     data = rng.normal(size=(blocks * 40, 4)).astype(np.float32)
     data[3], data[5] = [np.inf, 0, 1, np.inf], [1e-30, 1e-10, 0, 1]
     kernel, results = emu.compile(SOURCE).kernel("mixed"), []
-    for most in (quick.MOST_WARPS, 0):
-        monkeypatch.setattr(quick, "MOST_WARPS", most)
+    for most in (quick._MOST_IDLE_WARPS, -1):
+        monkeypatch.setattr(quick, "_MOST_IDLE_WARPS", most)
         with emu.measure() as run:
             kernel(blocks, 40, (x := emu.asarray(data), 9, 0))
         with pytest.raises(wl.KernelFault) as fault:

@@ -1,4 +1,4 @@
-"""The common instructions of a small grid, each prepared once as a function without arguments.
+"""The common instructions, each prepared once as a function without arguments.
 
 With few warps, the time goes to Python and to the start of each NumPy call, not to the lanes. So
 these functions hold views of whole registers, and make as few calls as they can. They take only the
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from warploom.arch.config import WARP_SIZE
 from warploom.arch.isa import Immediate
 from warploom.arch.operations import ControlOp, FmaOp, IntOp, MemoryOp, Rounding
 from warploom.refmodels.arith.floats import fused_single
@@ -18,8 +19,8 @@ from warploom.refmodels.arith.integers import function_of
 from warploom.refmodels.emulator.executor import CONDITIONS, Cohort, Executor, Step
 from warploom.refmodels.emulator.warps import Words
 
-MOST_WARPS = 32
-"""Beyond this many, to compute all lanes costs more than it saves."""
+#: The functions compute the lanes of all warps. That pays unless this many stand elsewhere.
+_MOST_IDLE_WARPS = 64
 
 Run = Callable[[], int | None]
 """Returns the next PC, or None if it has given up."""
@@ -50,28 +51,33 @@ class QuickExecutor(Executor):
         self._cohort: Cohort | None = None
         self._running: Any = None  # An index that picks the running threads.
         self._written: Any = True  # A mask of the lanes that a result goes to.
-        self._is_small = self._warps.numbers.size <= MOST_WARPS
+        self._fewest_warps = self._warps.numbers.size - _MOST_IDLE_WARPS
 
     def execute(self, step: Step, cohort: Cohort) -> int | None:
         """An instruction is prepared when it is met for the second time."""
+        if cohort.numbers.size < self._fewest_warps:
+            return super().execute(step, cohort)
         if run := self._runs.get(step.pc):
             if cohort is not self._cohort:
                 self._turn_to(cohort)
             return run() or super().execute(step, cohort)
         if step.pc in self._seen:
             self._runs[step.pc] = self._prepare(step, cohort)
-        elif self._is_small:
+        else:
             self._seen.add(step.pc)
         return super().execute(step, cohort)
 
     def _turn_to(self, cohort: Cohort) -> None:
         self._cohort, lanes = cohort, self._flat.shape[1]
-        self._running = slice(None) if cohort.size == lanes else cohort.threads
+        if cohort.full and isinstance(rows := cohort.rows, slice):
+            self._running = slice(rows.start * WARP_SIZE, rows.stop * WARP_SIZE)
+        else:
+            self._running = cohort.threads
         if cohort.alone and cohort.lanes.size == lanes:
             self._written = True
         else:
             self._written = np.zeros(lanes, bool)
-            self._written[cohort.threads] = True
+            self._written[self._running] = True
 
     def _prepare(self, step: Step, cohort: Cohort) -> Run:
         row, sources = step.instruction, [self._flat[number] for number in step.sources]
@@ -93,7 +99,7 @@ class QuickExecutor(Executor):
     def _integer(self, step: Step, op: IntOp, sources: list[Words]) -> Run:
         (function, count), result = function_of(op), self._flat[step.results[0]]
         if step.instruction.immediate is not Immediate.NONE:
-            sources.append(np.full_like(result, step.constant))
+            sources.append(np.array(step.constant, np.uint32))
         operands, following = [*sources, self._flat[0], self._flat[0]][:count], step.following
 
         def run() -> int:

@@ -60,9 +60,14 @@ __WL_DEVICE unsigned __sad(int a, int b, unsigned c) { return (unsigned)max(a, b
 // The position of the offset-th set bit from `base` up, or down if the offset is negative.
 __WL_DEVICE unsigned __fns(unsigned mask, unsigned base, int offset) {
     if (offset == 0) return mask >> base & 1 ? base : ~0u;
-    for (int step = offset > 0 ? 1 : -1; base < 32; base += step)
-        if (mask >> base & 1 && (offset -= step) == 0) return base;
-    return ~0u;
+    if (base > 31) return ~0u;
+    // A binary search without branches, upwards from bit 0 of what is left of the mask.
+    const unsigned rest = offset > 0 ? mask >> base : __builtin_bitreverse32(mask) >> (31 - base);
+    const unsigned wanted = offset > 0 ? offset : -(unsigned)offset;
+    unsigned skipped = 0;
+    _Pragma("unroll") for (unsigned step = 16; step; step /= 2)
+        skipped += __builtin_popcount(rest & ~(~0u << (skipped + step))) < wanted ? step : 0;
+    return __builtin_popcount(rest) < wanted ? ~0u : offset > 0 ? base + skipped : base - skipped;
 }
 
 #define __WL_DP2A(name, T, Short, Byte, at)                                     \
