@@ -210,17 +210,21 @@ def test_doubles_in_a_directed_rounding(emu, rng):
             )
 
 
-def test_contended_atomics_in_software_give_each_thread_its_own_turn(emu):
+@pytest.mark.parametrize("backend", ["emu", "rtl-tiny"])
+def test_contended_atomics_in_software_give_each_thread_its_own_turn(device_named, backend):
+    gpu = device_named(backend)
     source = """__global__ void k(unsigned long long* totals, unsigned* counts, uint2* out) {
         const int t = threadIdx.x;
-        out[t].x = atomicAdd(totals + t % 2, 1ull << 32 | 1);
+        out[t].x = atomicAdd(totals + t % 2, (unsigned long long)t << 32 | 1);
         out[t].y = atomicInc(counts + t % 2, 99);
     }"""
-    totals, counts = emu.zeros(2, np.uint64), emu.zeros(2, np.uint32)
-    out = emu.zeros((32, 4), np.uint32)
-    emu.compile(source).kernel("k")(1, 64, (totals, counts, out))
-    assert (totals.get().tolist(), counts.get().tolist()) == ([32 << 32 | 32] * 2, [32, 32])
+    totals, counts = gpu.zeros(2, np.uint64), gpu.zeros(2, np.uint32)
+    out = gpu.zeros((32, 4), np.uint32)
+    gpu.compile(source).kernel("k")(1, 64, (totals, counts, out))
+    assert totals.get().tolist() == [sum(range(first, 64, 2)) << 32 | 32 for first in (0, 1)]
+    assert counts.get().tolist() == [32, 32]
     assert (np.sort(out.get(), axis=0) == np.arange(32)[:, None]).all()
+    gpu.close()
 
 
 def test_finding_the_nth_set_bit(emu, rng):

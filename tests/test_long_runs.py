@@ -19,7 +19,7 @@ __global__ void spin(unsigned* x, int n) {
     *x = value;
 }
 __global__ void mixed(float4* x, int n, int stray) {
-    __shared__ float2 tile[40];
+    __shared__ float2 tile[64];
     const int t = threadIdx.x, own = blockIdx.x * blockDim.x + t;
     #pragma unroll 1
     for (int i = 0; i < n; i++) {
@@ -27,7 +27,8 @@ __global__ void mixed(float4* x, int n, int stray) {
         tile[t] = {v.x * v.y + v.z, v.w - v.x};
         __syncthreads();
         if ((t + i) % 3 || blockIdx.x) v.y = tile[(t * 7 + i) % 40].x * v.z, v.w += (i << t) ^ own;
-        else v.x = tile[39 - t].y;
+        else v.x = tile[(64 - t) % 40].y;
+        v.z += __shfl_down_sync(~0u, v.w, i, 16);
         x[own] = v;
         __syncthreads();
     }
@@ -58,16 +59,16 @@ def test_a_long_launch_shows_its_blocks_on_a_terminal(device_named, monkeypatch,
     assert (shown[False], len(cycles)) == ("", 1)
 
 
-@pytest.mark.parametrize("blocks", [1, 3])
-def test_prepared_instructions_do_what_the_plain_ones_do(emu, monkeypatch, rng, blocks):
-    data = rng.normal(size=(blocks * 40, 4)).astype(np.float32)
+@pytest.mark.parametrize(("blocks", "threads"), [(1, 40), (3, 40), (2, 64)])
+def test_prepared_instructions_do_what_the_plain_ones_do(emu, monkeypatch, rng, blocks, threads):
+    data = rng.normal(size=(blocks * threads, 4)).astype(np.float32)
     data[3], data[5] = [np.inf, 0, 1, np.inf], [1e-30, 1e-10, 0, 1]
     kernel, results = emu.compile(SOURCE).kernel("mixed"), []
     for most in (quick._MOST_IDLE_WARPS, -1):
         monkeypatch.setattr(quick, "_MOST_IDLE_WARPS", most)
         with emu.measure() as run:
-            kernel(blocks, 40, (x := emu.asarray(data), 9, 0))
+            kernel(blocks, threads, (x := emu.asarray(data), 9, 0))
         with pytest.raises(wl.KernelFault) as fault:
-            kernel(blocks, 40, (x, 9, 1 << 24))
+            kernel(blocks, threads, (x, 9, 1 << 24))
         results.append((x.get().tobytes(), run.cycles, fault.value.address - x.ptr))
     assert results[0] == results[1]

@@ -17,7 +17,7 @@ from warploom.arch.operations import ControlOp, FmaOp, IntOp, MemoryOp, Rounding
 from warploom.refmodels.arith.floats import fused_single
 from warploom.refmodels.arith.integers import function_of
 from warploom.refmodels.emulator.executor import CONDITIONS, Cohort, Executor, Step
-from warploom.refmodels.emulator.warps import Words
+from warploom.refmodels.emulator.warps import READY, Words, source_lane
 
 #: The functions compute the lanes of all warps. That pays unless this many stand elsewhere.
 _MOST_IDLE_WARPS = 64
@@ -33,6 +33,7 @@ _FLOATS: dict[FmaOp, Callable[..., Any]] = {
 }
 _ACCESSES = (MemoryOp.LOAD, MemoryOp.LOAD_SIGNED, MemoryOp.LOAD_BOXED)
 _ACCESSES += (MemoryOp.LOAD_VOLATILE, MemoryOp.STORE)
+_SHUFFLES = [op for op in ControlOp if op.name.startswith("SHUFFLE")]
 _TWO = np.array(2, np.uint32)  # NumPy takes an array faster than a number.
 
 
@@ -92,6 +93,8 @@ class QuickExecutor(Executor):
             return self._float(step, _FLOATS[row.op], sources) if is_plain else _give_up
         if isinstance(row.op, ControlOp) and row.op in CONDITIONS:
             return self._branch(step, row.op, sources)
+        if isinstance(row.op, ControlOp) and row.op in _SHUFFLES:
+            return self._shuffle(step, row.op)
         if row.op in _ACCESSES and row.size >= 4:
             return self._words(step, sources, int(sources[0][cohort.threads[0]]))
         return _give_up
@@ -133,6 +136,25 @@ class QuickExecutor(Executor):
             taken = condition(a, b)[self._running]
             count = np.count_nonzero(taken)
             return target if count == taken.size else None if count else step.following
+
+        return run
+
+    def _shuffle(self, step: Step, op: ControlOp) -> Run:
+        """Whole warps that name all their threads have nobody to wait for."""
+        values, selectors, members = (self.registers[number] for number in step.sources)
+        result, state = self.registers[step.results[0]], self._warps.state
+
+        def run() -> int | None:
+            assert self._cohort is not None
+            rows = self._cohort.rows
+            if not self._cohort.full or np.count_nonzero(~members[rows]):
+                return None
+            if np.count_nonzero(state[rows] != READY):
+                return None
+            result[rows] = np.take_along_axis(
+                values[rows], source_lane(op, selectors[rows]), axis=1
+            )
+            return step.following
 
         return run
 

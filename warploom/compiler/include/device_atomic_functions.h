@@ -21,11 +21,12 @@ __WL_DEVICE Bits __wl_atomic_loop(Bits* address, Bits value, Update update) {
     Bits assumed = *(volatile Bits*)address, seen = atomicCAS(address, assumed, update(assumed, value));
     if (seen == assumed) return seen;
     const unsigned peers = __nvvm_match_any_sync_i32(__activemask(), (size_t)address), leader = __builtin_ctz(peers);
+    const bool alike = __all_sync(peers, value == __shfl_sync(peers, value, leader));
     for (Bits own = 0;;) {
         Bits next = assumed = __shfl_sync(peers, seen, leader);
         _Pragma("nounroll") for (unsigned rest = peers; rest; rest &= rest - 1) {
             if (__builtin_ctz(rest) == __wl_lane()) own = next;
-            next = update(next, __shfl_sync(peers, value, __builtin_ctz(rest)));
+            next = update(next, alike ? value : __shfl_sync(peers, value, __builtin_ctz(rest)));
         }
         if (__wl_lane() == leader) seen = atomicCAS(address, assumed, next);
         if (__shfl_sync(peers, seen, leader) == assumed) return own;
