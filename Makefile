@@ -10,6 +10,7 @@
 #       ARGS="--size 9x7x3"  any other option
 #   make sim-cocotb          examples/cocotb: cocotb's own Makefile, on the exported Verilog of tiny
 #       SIM=icarus           not Verilator
+#   make sim-soc             examples/soc: firmware launches a GEMM in a LiteX SoC, with tiny
 #   make waves               open the last recording in GTKWave
 #       VIEW=array           ... in a view: scheduler, array or dram
 #   make verilog             write build/verilog
@@ -33,7 +34,7 @@ WORKLOADS := gemm attention life matadd
 recording = $(if $(filter-out 0,$(WAVES)),--waves build/$(1).$(if $(filter vcd,$(WAVES)),vcd,fst)) \
 	$(if $(WINDOW),--window "$(WINDOW)") $(if $(BLOCKS),--blocks "$(BLOCKS)")
 
-.PHONY: sim $(WORKLOADS:%=sim-%) sim-cocotb setup waves verilog fpga bench signoff test lint lock clean
+.PHONY: sim $(WORKLOADS:%=sim-%) sim-cocotb sim-soc setup waves verilog fpga bench signoff test lint lock clean
 
 sim: $(BASE)
 	@mkdir -p build
@@ -47,6 +48,9 @@ sim-cocotb: $(BASE)
 	@PATH="$(CURDIR)/$(BIN):$$PATH" $(MAKE) --no-print-directory -C examples/cocotb \
 		HARDWARE="$(addprefix ../../,$(shell find hw warploom/arch warploom/verilog -name '*.py'))" \
 		$(if $(wildcard $(CONFIG)),CONFIG="$(abspath $(CONFIG))")
+
+sim-soc: $(EXTRA)-soc
+	@$(BIN)/python examples/soc/soc.py $(if $(filter-out file,$(origin CONFIG)),--config "$(CONFIG)")
 
 setup: $(EVERYTHING)
 	@$(WARPLOOM) doctor

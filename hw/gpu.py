@@ -35,6 +35,8 @@ BUSES_PER_CORE = 4
 class Gpu(wiring.Component):
     """The GPU up to its AXI4 port."""
 
+    module_name = "bare_gpu"  # The module `warploom_gpu` is ``ip_core.py``.
+
     host: AxiLitePort  # The host registers.
     irq: Signal  # All launches have finished, or one has faulted.
     axi: Axi4Port | list[Axi4Port]  # Global memory: a port for each channel.

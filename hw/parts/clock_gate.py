@@ -29,7 +29,7 @@ from warploom.hw.parts.sharing import Target
 Block = TypeVar("Block", bound=Elaboratable)
 
 WRAPPED = "wrapped"
-"""The name of an instance or memory whose parent is there only to give it a clock."""
+"""The name of a block whose parent is there only to give it a clock, a reset or an enable."""
 GATE_MODULE = "clock_gate"
 GATE_VERILOG = f"""\
 // The latch holds the enable while the clock is high, so that no pulse is cut short.
@@ -49,15 +49,23 @@ def _depth(platform: object) -> int:
     return platform.depth if isinstance(platform, Target) else 0
 
 
+def _wrap(block: Fragment) -> Any:  # noqa: ANN401
+    wrapper: Any = Fragment()
+    wrapper.add_subfragment(block, WRAPPED)
+    return wrapper
+
+
 def _move_to(name: str, block: Elaboratable, platform: object) -> Any:  # noqa: ANN401
     """The fragment of ``block``, with a new clock domain in place of ``sync``."""
+    renamer, exported = DomainRenamer, False
     if isinstance(platform, Target):
+        renamer, exported = platform.renamer, not platform.gate_clocks
         platform = replace(platform, depth=platform.depth + 1)
     fragment: Any = Fragment.get(block, platform)
-    fragment = DomainRenamer(name)(fragment)
-    if type(fragment) is not Fragment:  # An instance or a memory has no room for a domain.
-        inner, fragment = fragment, Fragment()
-        fragment.add_subfragment(inner, WRAPPED)
+    fragment = renamer(name)(fragment)
+    # An instance or a memory has no room for a domain, and an exported block is to stay as it is.
+    if exported or type(fragment) is not Fragment:
+        fragment = _wrap(fragment)
     fragment.add_domains(ClockDomain(name, local=True))
     return fragment
 
@@ -71,13 +79,19 @@ class _Gated(Elaboratable):
 
     def elaborate(self, platform: object) -> Fragment:
         enable = self._control | ResetSignal()
-        if isinstance(platform, Target) and platform.gate_clocks:
-            return self._stop_clock(platform, enable)
-        if isinstance(platform, Target):
-            outer = 1 if platform.enable is None else platform.enable
-            platform = replace(platform, enable=enable & outer)
-        block: Any = Fragment.get(self._block, platform)
-        return cast(Fragment, EnableInserter(enable)(block))
+        if not isinstance(platform, Target):
+            block: Any = Fragment.get(self._block, platform)
+            return cast(Fragment, EnableInserter(enable)(block))
+        return (self._stop_clock if platform.gate_clocks else self._hold)(platform, enable)
+
+    def _hold(self, target: Target, enable: Value) -> Fragment:
+        """The enable is computed outside the block, which gets it as one more port."""
+        clk_en = Signal(name="clk_en")
+        inner = replace(target, enable=clk_en if target.enable is None else clk_en & target.enable)
+        block: Any = Fragment.get(self._block, inner)
+        wrapper = _wrap(cast(Fragment, EnableInserter(clk_en)(block)))
+        wrapper.add_statements("comb", clk_en.eq(enable))
+        return wrapper
 
     def _stop_clock(self, target: Target, enable: Value) -> Fragment:
         domain = f"gated{target.depth}"

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """One module for many copies of a block.
 
 A GPU is mostly repetition: the same lane 32 times, the same core twice. Amaranth would elaborate
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
-from amaranth.hdl import ClockSignal, Const, Instance, Module, ResetSignal, Value
+from amaranth.hdl import ClockSignal, Const, DomainRenamer, Instance, Module, ResetSignal, Value
 from amaranth.lib import wiring
 
 Parameters = ParamSpec("Parameters")
@@ -34,6 +35,8 @@ class Target:
     """How many ``gated`` blocks enclose this point."""
     files: dict[str, str] = field(default_factory=dict)
     """The Verilog that blocks have added, by file name."""
+    renamer: type[DomainRenamer] = DomainRenamer
+    """What moves a block to another clock domain."""
 
     def add_file(self, filename: str, content: str) -> None:
         """Add the Verilog of a module that an ``Instance`` names, as on Amaranth's platforms."""
@@ -81,9 +84,8 @@ class _Copy(wiring.Component):
 
 @cache
 def _original(kind: Callable[..., Block], *args: Hashable, **kwargs: Hashable) -> Block:
-    block = kind(*args, **kwargs)
-    vars(block)["_MustUse__used"] = True  # With plain copies it only lends its signature.
-    return block
+    """With plain copies it is never elaborated, which the first line of this file allows."""
+    return kind(*args, **kwargs)
 
 
 def shared(

@@ -25,6 +25,7 @@ INSTRUCTIONS, QUICK_INSTRUCTIONS = 10_000_000, 20_000
 RANDOM_CONFIGS, SHARE = 6, 250_000
 
 _CASES_PER_START = 10
+_EXPORTED = "tiny, exported"  # The Verilog that users get, and not the build with gated clocks.
 _COUNTED = {"cycles": "cycles", "divergent_branches": "branches that split a warp"}
 _KINDS = {
     "barriers": {ControlOp.BARRIER},
@@ -39,8 +40,8 @@ _SHOWN = ["cores", "queues", "warps", "lanes", "numerics", "bf16", "l1_bytes", "
 class Tallying(LockStep):
     """Starts from random bits, meets random delays, and counts each instruction by its name."""
 
-    def __init__(self, config: Config, seed: int) -> None:
-        super().__init__(config, random_start=seed, random_delays=True)
+    def __init__(self, config: Config, seed: int, exported: bool = False) -> None:
+        super().__init__(config, random_start=seed, random_delays=True, exported=exported)
         self.tally: Counter[str] = Counter()
 
     def events(self) -> list[TraceEvent]:
@@ -52,24 +53,26 @@ class Tallying(LockStep):
         return events
 
 
-def failure_of(case: Case, config: Config, seed: int) -> Error | None:
+def failure_of(case: Case, config: Config, seed: int, exported: bool = False) -> Error | None:
     """What goes wrong with the case on a fresh simulator, if anything."""
     try:
-        with Tallying(config, seed) as port:
+        with Tallying(config, seed, exported) as port:
             case.run(port, config)
     except Error as error:
         return error
     return None
 
 
-def smallest(case: Case, config: Config, seed: int) -> tuple[Case, Error] | None:
+def smallest(
+    case: Case, config: Config, seed: int, exported: bool = False
+) -> tuple[Case, Error] | None:
     """A short case that fails in the same way, unless this one passes when it is run alone."""
-    if (error := failure_of(case, config, seed)) is None:
+    if (error := failure_of(case, config, seed, exported)) is None:
         return None
 
     def fails(other: Case) -> bool:
         nonlocal error
-        if same := type(found := failure_of(other, config, seed)) is type(error):
+        if same := type(found := failure_of(other, config, seed, exported)) is type(error):
             error = found
         return same
 
@@ -83,7 +86,7 @@ def smallest(case: Case, config: Config, seed: int) -> tuple[Case, Error] | None
 
 def _report(run: Run, name: str, case: Case, config: Config, seed: int, error: Error) -> str:
     run.progress(f"shrinking a program that fails on {name}")
-    case, error = smallest(case, config, seed) or (case, error)
+    case, error = smallest(case, config, seed, name == _EXPORTED) or (case, error)
     path = run.folder / f"failure-{case.seed}.txt"
     path.write_text(f"{error}\n\n{case.listing()}\n\nrandom start {seed}, {asdict(config)}\n")
     size, cause = len(assemble(case.body)), str(error).partition("\n")[0]
@@ -99,7 +102,7 @@ def _campaign(run: Run, name: str, config: Config, wanted: int) -> tuple[Counter
         if totals["checked"] >= wanted:
             break
         start = hash((run.seed, *name.encode(), first)) % 2**31
-        with Tallying(config, start) as port:
+        with Tallying(config, start, name == _EXPORTED) as port:
             for seed in range(start, start + _CASES_PER_START):
                 case = Case.draw(seed, config, min(wanted // 8, 1000 * config.lanes))
                 try:
@@ -129,6 +132,7 @@ def check(run: Run) -> Findings:
     configs = {"tiny": PRESETS["tiny"]}
     if not run.quick:
         seeds = range(run.seed * RANDOM_CONFIGS, (run.seed + 1) * RANDOM_CONFIGS)
+        configs[_EXPORTED] = PRESETS["tiny"]
         configs |= {f"random {n}": random_config(n) for n in seeds}
         configs["default"] = PRESETS["default"]
     target = QUICK_INSTRUCTIONS if run.quick else INSTRUCTIONS

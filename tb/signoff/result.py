@@ -46,7 +46,11 @@ class Result:
 
 def checked_hash(*, with_tests: bool, skip: str = "") -> str:
     """Changes with the package and the versions that it is locked to, and maybe with its tests."""
-    tests = ["tb", ROOT / "tests"] if with_tests else ["tb/signoff", "tb/random", "tb/formal"]
+    tests = (
+        ["tb", ROOT / "tests", ROOT / "examples" / "soc"]
+        if with_tests
+        else ["tb/signoff", "tb/random", "tb/formal"]
+    )
     return sources_hash(".", "hw", "refmodels", ROOT / "requirements.lock", *tests, skip=skip)[:12]
 
 

@@ -19,12 +19,13 @@ PARTS = {
     "icarus": "Another simulator",
     "synthesis": "Synthesis",
     "fpga": "FPGA",
+    "soc": "In a SoC",
     "power": "Power and heat",
     "stability": "Stability",
     "limits": "Limits and healing",
     "performance": "Performance",
 }
-_RUN_TESTS = ("judges", "coverage", "mutations", "stability", "limits")
+_RUN_TESTS = ("judges", "coverage", "mutations", "stability", "limits", "soc")
 
 
 def present_sources() -> dict[str, str]:

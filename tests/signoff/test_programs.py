@@ -43,7 +43,7 @@ def test_random_configs_differ_in_every_field():
 
 
 def test_a_mismatch_shrinks_to_a_few_instructions(wrong_xor, monkeypatch):
-    def failure_of(case, config, _seed):  # On one simulator, to save the time of starting it.
+    def failure_of(case, config, *_):  # On one simulator, to save the time of starting it.
         try:
             case.run(port, config)
         except wl.Error as error:

@@ -8,6 +8,7 @@ from warploom.tb.formal import suite
 from warploom.tb.formal.proof import Monitor
 from warploom.tb.signoff import formal, icarus, synthesis
 from warploom.tb.signoff.part import Run
+from warploom.verilog.bench import Script
 from warploom.verilog.design import convert
 from warploom.verilog.emitter import Style
 
@@ -29,10 +30,14 @@ def test_only_the_fault_of_a_bug_refutes_a_claim_and_not_its_planting():
 
 @pytest.mark.parametrize("name", ["ports", "in_turn8", "hazards1", "window4"])
 def test_the_bugs_outside_the_quick_slice_fit_their_blocks(name):
+    def verilog():
+        return convert(Monitor(PROOFS[name].describe), style=Style.EXPORT).modules
+
+    sound = verilog()
+    assert verilog() == sound
     for bug in PROOFS[name].bugs:
         with bug.planted():
-            modules = convert(Monitor(PROOFS[name].describe), style=Style.EXPORT).modules
-        assert "inside_" in "".join(modules.values())
+            assert verilog() != sound
 
 
 def test_every_proof_has_a_bug_to_find():
@@ -50,8 +55,9 @@ def test_an_empty_proof_is_found_out():
 
 def test_icarus_agrees_and_would_notice(tmp_path):
     assert icarus.check(Run(folder=tmp_path, quick=True)).problems == []
-    script = (tmp_path / "run0" / "launch.vh").read_text()
-    unknown = script + "initial #20 force chip.irq = 1'bx;\n"
-    assert icarus.replay(tmp_path, "unknown", unknown) == "FAIL: irq is unknown"
-    wrong = script.replace("expect_register('h0, ", "expect_register('h0, 1 ^ ")
-    assert icarus.replay(tmp_path, "wrong", wrong).startswith("FAIL: register 000")
+    script = Script()
+    script.add("read", 0, 1)
+    assert icarus.replay(tmp_path, "wrong", script).startswith("FAIL: register 000")
+    spoiler = "module spoiler; initial #20 force bench.chip.irq = 1'bx; endmodule\n"
+    icarus.build(tmp_path, icarus.no_unknowns(tmp_path) + spoiler)
+    assert icarus.replay(tmp_path, "unknown", script) == "FAIL: irq is unknown"

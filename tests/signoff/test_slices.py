@@ -17,7 +17,7 @@ from warploom.tb.signoff.power import model
 RECORDS = Path(__file__).parents[2] / "benchmarks"
 
 
-@pytest.mark.parametrize("part", ["lockstep", "mutations", "stability", "performance"])
+@pytest.mark.parametrize("part", ["lockstep", "mutations", "stability", "performance", "soc"])
 def test_the_slice_passes(warploom, part):
     status, out, err = warploom(f"signoff --quick {part}")
     assert status == 0, out + err

@@ -8,16 +8,16 @@ from typing import Annotated
 import typer
 
 from warploom.arch.config import Config
-from warploom.arch.errors import SimulatorError
+from warploom.arch.errors import InputError, SimulatorError
 from warploom.cli.console import ConfigOption, config_file, note, print_table, showing_progress
 from warploom.files.overwriting import check_apart
 
 
-class Top(StrEnum):
-    """What `verilog` writes."""
+class Emitter(StrEnum):
+    """Who writes the Verilog of `verilog`."""
 
-    CHIP = "chip"
-    ARRAY = "array"
+    WARPLOOM = "warploom"
+    AMARANTH = "amaranth"
 
 
 def waves(
@@ -33,22 +33,35 @@ def waves(
 def verilog(
     config: ConfigOption = "default",
     out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("verilog"),
-    top: Annotated[Top, typer.Option(help="The whole chip, or its systolic array.")] = Top.CHIP,
+    top: Annotated[
+        str, typer.Option(help="chip, gpu (with AXI ports), array, or a block such as l2_cache.")
+    ] = "chip",
     checks: Annotated[bool, typer.Option("--checks", help="Keep Assert and Print.")] = False,
+    bench: Annotated[
+        str | None,
+        typer.Option(help="What the bench runs: matadd, gemm, attention, life or a capture."),
+    ] = None,
+    emitter: Annotated[
+        Emitter, typer.Option(help="warploom's, or Amaranth's own back end.")
+    ] = Emitter.WARPLOOM,
 ) -> None:
-    """Write Verilog that stands alone, and a bench that runs a kernel on it."""
-    from warploom.bench.exported_bench import addition_script
-    from warploom.verilog.export import export, export_array, exported_files
+    """Write Verilog that stands alone; for a whole GPU, also a bench and a C driver."""
+    from warploom.bench.exported_bench import WORKLOADS, bench_script
+    from warploom.verilog.export import export, exported_files
+    from warploom.verilog.tops import WHOLE_GPUS
 
-    check_apart({"--out": exported_files(out)}, config_file(config))
+    whole_gpu, script = top.lower() in WHOLE_GPUS, None
+    if bench is not None and not whole_gpu:
+        raise InputError(f"--bench needs a top that runs kernels: chip or gpu, not {top}")
+    capture = {"--bench": Path(bench)} if bench and bench not in WORKLOADS else {}
+    check_apart({"--out": exported_files(out)}, config_file(config) | capture)
     with showing_progress() as progress:
-        chosen = Config.load(config)
-        if top is Top.ARRAY:
-            export_array(chosen, out, checks=checks)
-        else:
-            progress("compiling the bench's kernel")
-            export(chosen, out, addition_script(chosen), progress, checks=checks)
-    note(f"wrote {out}")
+        chosen, stock = Config.load(config), emitter is Emitter.AMARANTH
+        if whole_gpu:
+            progress("recording what the bench runs")
+            script = bench_script(chosen, "matadd" if bench is None else bench, progress)
+        found = export(chosen, out, script, progress, top=top, stock=stock, checks=checks)
+    note(f"wrote {out}" + (f", from the block {found.path}" if found.path else ""))
 
 
 def fpga(

@@ -31,7 +31,12 @@ def hardware_hash() -> str:
 
 
 def _verilog(
-    config: Config, builder: Builder, progress: Progress, traced: bool, random_delays: bool = False
+    config: Config,
+    builder: Builder,
+    progress: Progress,
+    traced: bool,
+    random_delays: bool = False,
+    exported: bool = False,
 ) -> Path:
     """The cache's folder of all that Verilator is given."""
 
@@ -44,8 +49,14 @@ def _verilog(
 
         with builder.preparing():
             board = Board(config, random_delays=random_delays, views=traced)
-            style = Style.TRACED if traced else Style.EXPORT if builder.coverage else Style.FAST
-            design = convert(board, TOP, style, dissolved=("chip", "gpu") if traced else ())
+            style = Style.TRACED if traced else Style.EXPORT if exported else Style.FAST
+            design = convert(
+                board,
+                TOP,
+                style,
+                checks=not builder.coverage,
+                dissolved=("chip", "gpu") if traced else (),
+            )
         files = design.verilator_files() | design.with_files(board.sources())
         if traced:
             modules = design.signals()
@@ -54,7 +65,7 @@ def _verilog(
         for name, text in files.items():
             (folder / name).write_text(text)
 
-    key = digest(hardware_hash(), config, traced, builder.coverage, random_delays)
+    key = digest(hardware_hash(), config, traced, exported, builder.coverage, random_delays)
     return cached(f"verilog-{key}", elaborate, progress)
 
 
@@ -71,15 +82,19 @@ def build_chip(
     *,
     random_delays: bool = False,
     inside: bool | Sequence[str] = False,
+    exported: bool = False,
 ) -> Path:
     """The simulator program. With ``waves``, ``"fst"`` or ``"vcd"``, one that can record them.
 
     cocotb can read the signals of the blocks that ``inside`` names, or with True of all blocks.
-    While ``COVERAGE_FOLDER`` is set, others are made of the exported Verilog, and count its lines.
+    Others can be made of the ``exported`` Verilog, which has enables in place of gated clocks.
+    While ``COVERAGE_FOLDER`` is set they all are, and count its lines.
     """
     traced = bool(waves or inside)
     builder = Builder(waves, progress, coverage=COVERAGE_FOLDER in os.environ and not traced)
-    folder = _verilog(config, builder, progress, traced, random_delays)
+    folder = _verilog(
+        config, builder, progress, traced, random_delays, exported or builder.coverage
+    )
     sources = sorted(folder.iterdir())
     files = {file.name: file.read_text() for file in sources if file.suffix not in ("", ".json")}
     if inside:

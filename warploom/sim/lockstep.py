@@ -45,6 +45,7 @@ class LockStep:
         *,
         random_start: int | None = None,
         random_delays: bool = False,
+        exported: bool = False,
     ) -> None:
         self.config = Config.load(config)
         self.checked = 0
@@ -52,7 +53,11 @@ class LockStep:
         self._trace = Path(self._folder.name) / "trace"
         self._trace_position = 0
         self._rtl = RtlPort(
-            self.config, trace=self._trace, random_start=random_start, random_delays=random_delays
+            self.config,
+            trace=self._trace,
+            random_start=random_start,
+            random_delays=random_delays,
+            exported=exported,
         )
         self.dram, self.dram_descriptor = self._rtl.dram, self._rtl.dram_descriptor
         self.read, self.idle = self._rtl.read, self._rtl.idle

@@ -54,12 +54,15 @@ def chip_simulator(
     *,
     random_delays: bool = False,
     inside: bool | Sequence[str] = False,
+    exported: bool = False,
 ) -> Iterator[Simulator]:
     """Build the chip's simulator, and open the files that it writes."""
     with ExitStack() as stack:
         variables = stack.enter_context(recording(waves, config, progress)) if waves else {}
         kind = waves.format if waves else None
-        program = build_chip(config, kind, progress, random_delays=random_delays, inside=inside)
+        program = build_chip(
+            config, kind, progress, random_delays=random_delays, inside=inside, exported=exported
+        )
         dram = stack.enter_context(closing(DramContents(config.dram_bytes)))
         descriptors = [dram.descriptor]
         if trace is not None:
@@ -99,6 +102,7 @@ class RtlPort:
     With ``random_start``, a seed, registers and RAMs hold random bits before reset.
     What the hardware's ``Print`` statements write goes to ``sys.stdout``.
     With ``random_delays`` the way to DRAM stalls at random; that is another build.
+    So is ``exported``, which simulates the Verilog that ``warploom verilog`` writes.
     """
 
     def __init__(
@@ -111,11 +115,12 @@ class RtlPort:
         profile: int | None = None,
         random_start: int | None = None,
         random_delays: bool = False,
+        exported: bool = False,
     ) -> None:
         self._progress = progress or quiet
         with ExitStack() as stack:
             prepared = chip_simulator(
-                config, self._progress, waves, trace, random_delays=random_delays
+                config, self._progress, waves, trace, random_delays=random_delays, exported=exported
             )
             program, variables, descriptors = stack.enter_context(prepared)
             if profile is not None:

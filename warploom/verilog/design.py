@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from amaranth.hdl import ClockDomain, EnableInserter, Fragment, Signal
-from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
 from warploom.arch.errors import InputError
 from warploom.hw.parts.clock_gate import GATE_MODULE, GATE_VERILOG
 from warploom.hw.parts.sharing import Target, ports_of
 from warploom.verilog import TOP
-from warploom.verilog.elaboration import build_netlist, quick_elaboration
+from warploom.verilog.descriptions import kind_of
+from warploom.verilog.elaboration import Ports, Renamer, build_netlist, quick_elaboration
 from warploom.verilog.emitter import Emitter, Options, Style
-from warploom.verilog.scope import Names, Scope
+from warploom.verilog.scope import Library, Scope
 
 
 @dataclass
@@ -67,43 +67,44 @@ class Design:
         return "\n".join([*lines, ""])
 
 
-class _Converter:
-    def __init__(self, options: Options, prefix: str, gate_clocks: bool) -> None:
-        self.design, self._options, self._prefix = Design(options.style), options, prefix
-        gate_clocks |= options.style is not Style.EXPORT
-        self._target = Target(self.define, gate_clocks, files=self.design.files)
-        self._defined: dict[wiring.Component, tuple[str, list[str]]] = {}
-        self._names = Names()
+def module_of(block: wiring.Component, target: Target, top: bool) -> tuple[Fragment, Ports]:
+    """A block that is to be a module, and its ports. A shared one may need a ``clk_en``."""
+    inputs = {}
+    if not top and not target.gate_clocks:
+        target = replace(target, enable=Signal(name="clk_en"))
+        inputs["clk_en"] = target.enable
+    fragment: Any = Fragment.get(block, target)
+    if target.enable is not None:
+        fragment = EnableInserter(target.enable)(fragment)
+    if "sync" not in fragment.domains:
+        fragment.add_domains(ClockDomain("sync"))
+    inputs = {"clk": fragment.domains["sync"].clk, "rst": fragment.domains["sync"].rst} | inputs
+    return fragment, {name: (s, wiring.In) for name, s in inputs.items()} | ports_of(block)
 
-    def define(self, block: wiring.Component, top: str | None = None) -> tuple[str, list[str]]:
+
+class _Converter:
+    def __init__(self, options: Options, top: str, gate_clocks: bool) -> None:
+        self._options, self._exported = options, options.style is Style.EXPORT
+        self._library = Library(top, merge=self._exported)
+        self.design = Design(options.style, modules=self._library.texts)
+        files, gate_clocks = self.design.files, gate_clocks or not self._exported
+        self._target = Target(self.define, gate_clocks, files=files, renamer=Renamer)
+        self._defined: dict[wiring.Component, tuple[str, list[str]]] = {}
+
+    def define(self, block: wiring.Component, top: bool = False) -> tuple[str, list[str]]:
         if block not in self._defined:
-            kind = getattr(block, "module_name", type(block).__name__)
-            snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind).lower()
-            name = self._prefix + (top or snake_case.strip("_"))
-            root = Scope(name, self._names, hidden=self.design.style is Style.TRACED)
-            scopes = self._emit(block, root, top is not None).scopes
-            scopes = [scope for scope in scopes if scope.body or scope.ports or scope is root]
+            options = self._options if top else self._options._replace(dissolved=())
+            name = self._library.top if top else options.prefix + kind_of(block)
+            root = Scope(name, hidden=options.style is Style.TRACED)
+            netlist = build_netlist(
+                *module_of(block, self._target, top),
+                name,
+                has_pins=lambda path: self._exported and not options.hides(path),
+            )
+            scopes = Emitter(netlist, root, options).finish(self._library, top)
             self.design.blocks[root.module] = scopes
-            self.design.modules |= {scope.module: scope.text() for scope in scopes}
             self._defined[block] = root.module, [port.strip("\\ ") for port in root.ports]
         return self._defined[block]
-
-    def _emit(self, block: wiring.Component, root: Scope, top: bool) -> Emitter:
-        target, inputs = self._target, {}
-        if not top and not target.gate_clocks:
-            target = replace(target, enable=Signal(name="clk_en"))
-            inputs["clk_en"] = target.enable
-        fragment: Any = Fragment.get(block, target)
-        if target.enable is not None:
-            fragment = EnableInserter(target.enable)(fragment)
-        if "sync" not in fragment.domains:
-            fragment.add_domains(ClockDomain("sync"))
-        inputs = {"clk": fragment.domains["sync"].clk, "rst": fragment.domains["sync"].rst} | inputs
-        ports: dict[str, Any] = {n: (signal, PortDirection.Input) for n, signal in inputs.items()}
-        for port, (signal, flow) in ports_of(block).items():
-            ports[port] = signal, PortDirection.Input if flow == wiring.In else PortDirection.Output
-        options = self._options if top else self._options._replace(dissolved=())
-        return Emitter(*build_netlist(fragment, ports, root.module), root, options)
 
 
 def convert(
@@ -122,12 +123,11 @@ def convert(
     ``Assert`` and ``Print``. The blocks along the path ``dissolved`` become part of the top.
     With ``gate_clocks``, even ``Style.EXPORT`` stops clocks where it would else enable registers.
     """
-    converter = _Converter(
-        Options(style, checks or style is not Style.EXPORT, dissolved), prefix, gate_clocks
-    )
+    options = Options(style, checks or style is not Style.EXPORT, dissolved, prefix)
+    converter = _Converter(options, prefix + name, gate_clocks)
     design = converter.design
     with quick_elaboration():
-        design.top, _ = converter.define(component, name)
+        design.top, _ = converter.define(component, top=True)
     if any(f"\n  {GATE_MODULE} " in text for text in design.modules.values()):
         design.modules[GATE_MODULE] = GATE_VERILOG
     return design

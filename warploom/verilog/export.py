@@ -1,85 +1,56 @@
-"""Verilog that stands alone, with a bench that runs a kernel on it."""
+"""A folder of Verilog that stands alone. A whole GPU comes with a bench and a C driver."""
 
 from pathlib import Path
 
-import numpy as np
-from amaranth.lib import wiring
-from numpy.typing import NDArray
-
 from warploom.arch.config import Config
-from warploom.arch.counters import COUNTERS
 from warploom.arch.errors import InputError
-from warploom.arch.registers import (
-    COUNTER_BASE,
-    Register,
-    Status,
-)
 from warploom.external.toolchain import Progress, quiet
-from warploom.hw.chip import Chip
-from warploom.hw.tensor.systolic_array import SystolicArray
-from warploom.verilog.design import convert
-from warploom.verilog.dram_device import DEVICE_FILE, device_parameters
+from warploom.verilog.bench import BENCH_FILES, SCRIPT_FILE, Script, bench_files
+from warploom.verilog.c_header import DRIVER, HEADER, driver_files
+from warploom.verilog.design import Design, convert
 from warploom.verilog.emitter import Style
+from warploom.verilog.fusesoc import core_file
+from warploom.verilog.stock import convert_with_amaranth
+from warploom.verilog.tops import WHOLE_GPUS, Top, find_top
 
 _PREFIX = "warploom_"
+_WAIVERS = "waivers.vlt"
+_WAIVER_TEXT = f"""\
+`verilator_config
+// A block keeps its whole interface, and a signal its whole width, even where not all is read.
+lint_off -rule UNUSEDSIGNAL -file "*{_PREFIX}*.v"
+"""
 
 _TITLE = "# A warploom GPU in Verilog-2005"
-_ABOUT_CHIP = """\
+_ABOUT = {
+    "chip": """\
 `warploom_chip` is the top: the GPU and its DRAM controller, on one clock with a synchronous reset.
 Its ports are `host__*` (AXI4-Lite), `irq`, `dram__*` and `trace__*`, which may be left open.
-`files.f` lists its files. `bench/` has a model of the DRAM, and a bench that adds two matrices.
+""",
+    "gpu": """\
+`warploom_gpu` is the top: the GPU as an IP core, on one clock with a synchronous reset.
+Its ports are `s_axil_*` (AXI4-Lite, the registers), `m_axi_*` (AXI4, its memory) and `irq`.
+""",
+}
+_ABOUT_BLOCK = "`{top}` is the top: {what}. The head of `{top}.v` describes it.\n"
+_ABOUT_FILES = """\
+`files.f` lists the Verilog, and `{top}.core` is for FuseSoC.
 
-    verilator --lint-only -f files.f
-    iverilog -I bench -o bench.vvp -c files.f bench/dram_device.v bench/bench.v && vvp -N bench.vvp
+    verilator --lint-only {lint}-f files.f
 """
-_ABOUT_ARRAY = """\
-`warploom_array` is the top: the systolic array of one core, with a latency of {latency} cycles.
-`hw/tensor/systolic_array.py` describes its ports. `files.f` lists its files.
+_ABOUT_BENCH = f"""
+`{HEADER}` has the registers, and `{DRIVER[0]}` describes a freestanding C driver.
+`bench/` has a model of the memory, and a bench that runs {{title}} and checks the result.
 
-    verilator --lint-only -f files.f
+    iverilog {{flags}}-o bench.vvp -c files.f {" ".join(BENCH_FILES)} && vvp -N bench.vvp
 """
-
-
-def _literal(line: NDArray[np.uint8]) -> str:
-    return f"512'h{line.tobytes()[::-1].hex()}"
-
-
-def store_line(number: int, line: NDArray[np.uint8]) -> str:
-    """The bench's statement that puts a line into DRAM."""
-    return f"dram.store('h{number:x}, {_literal(line)}, ~64'd0);"
-
-
-def expect_line(number: int, line: NDArray[np.uint8]) -> str:
-    """The bench's statement that checks a line of DRAM."""
-    return f"expect_line('h{number:x}, {_literal(line)});"
-
-
-def _task(name: str, statements: list[str]) -> str:
-    return "\n".join(
-        [f"task {name};", "  begin", *(f"    {s}" for s in statements), "  end\nendtask"]
-    )
-
-
-def bench_script(config: Config, title: str, most_cycles: int, **tasks: list[str]) -> str:
-    """The text of ``launch.vh``, given the tasks ``load_dram``, ``launch`` and ``check_answer``."""
-    cycles = COUNTER_BASE + 8 * [counter.name for counter in COUNTERS].index("cycles")
-    parameters = ", ".join(f".{name}({n})" for name, n in device_parameters(config).items())
-    parts = [
-        "// What the host does: it loads code, arguments, packets and data, launches, and checks.",
-        f"`define DRAM_PARAMETERS {parameters}",
-        f'localparam KERNEL = "{title}", MOST_CYCLES = {most_cycles};',
-        f"localparam STATUS = {Register.STATUS:d}, CYCLES = {cycles};",
-        f"localparam READY = {Status.READY:d}, DONE = {Status.DONE:d};",
-        *(_task(name, statements) for name, statements in tasks.items()),
-    ]
-    return "\n".join(parts) + "\n"
 
 
 def exported_files(folder: Path) -> list[Path]:
     """The files of ``folder`` that `export` may write over."""
-    fixed = ["files.f", "bench/launch.vh", "bench/bench.v", "bench/dram_device.v"]
-    names = [_readme_name(folder), *fixed]
-    return [*(folder / name for name in names), *folder.glob(f"{_PREFIX}*.v")]
+    names = [_readme_name(folder), "files.f", _WAIVERS, *BENCH_FILES, SCRIPT_FILE, HEADER, *DRIVER]
+    patterns = [f"{_PREFIX}*.v", f"{_PREFIX}*.core"]
+    return [*(folder / name for name in names), *(f for p in patterns for f in folder.glob(p))]
 
 
 def _readme_name(folder: Path) -> str:
@@ -90,60 +61,79 @@ def _readme_name(folder: Path) -> str:
 
 
 def export(
-    config: Config, folder: Path, script: str, progress: Progress = quiet, *, checks: bool = False
-) -> None:
-    """Write the chip's Verilog, a file list, a DRAM model and a bench that runs ``script``.
+    config: Config,
+    folder: Path,
+    script: Script | None = None,
+    progress: Progress = quiet,
+    *,
+    top: str = "chip",
+    stock: bool = False,
+    checks: bool = False,
+) -> Top:
+    """Write the Verilog of ``top`` and all that goes with it. Its bench runs ``script``, if any.
 
-    With ``checks`` the Verilog keeps ``Assert`` and ``Print``, which synthesis does not see.
+    With ``checks`` the Verilog keeps ``Assert`` and ``Print``. With ``stock`` it is written by
+    Amaranth's own back end.
     """
-    _make(folder, folder / "bench")
-    files = {
-        _readme_name(folder): _readme(_ABOUT_CHIP, config),
-        "bench/launch.vh": script,
-        "bench/bench.v": Path(__file__).with_name("bench.v").read_text(),
-        "bench/dram_device.v": DEVICE_FILE.read_text(),
-    }
+    _check_folder(folder)
     progress("elaborating the GPU")
-    _write(folder, files | _verilog(Chip(config), "chip", checks))
+    found = find_top(config, top)
+    design = _design(found, stock, checks)
+    sources = design.with_files({f"{name}.v": text for name, text in design.modules.items()})
+    whole_gpu = found.name in WHOLE_GPUS
+    files = sources | {
+        "files.f": "".join(f"{name}\n" for name in sources if not name.endswith("h")),
+        _WAIVERS: _WAIVER_TEXT,
+        f"{design.top}.core": core_file(design.top, sources, _WAIVERS, whole_gpu=whole_gpu),
+    }
+    if whole_gpu:
+        script = script or Script("nothing")
+        files |= bench_files(config, found.block, found.name, design.top, script)
+        files |= driver_files(config)
+    readme = _readme(config, found, script if whole_gpu else None, stock, checks)
+    _write(folder, files | {_readme_name(folder): readme})
+    return found
 
 
-def export_array(config: Config, folder: Path, *, checks: bool = False) -> None:
-    """Write the Verilog of a core's systolic array, and a file list."""
-    _make(folder, folder)
-    array = SystolicArray(config.array_depth, config.array_columns, config.numerics, config.bf16)
-    about = _ABOUT_ARRAY.format(latency=array.latency)
-    _write(
-        folder, {_readme_name(folder): _readme(about, config)} | _verilog(array, "array", checks)
-    )
+def _design(top: Top, stock: bool, checks: bool) -> Design:
+    def ours() -> Design:
+        style, dissolved = Style.EXPORT, top.dissolved
+        return convert(top.block, top.name, style, _PREFIX, checks=checks, dissolved=dissolved)
+
+    if not stock:
+        return ours()
+    unused = set()
+    if top.name not in WHOLE_GPUS:  # A block has a clock and a reset only if it needs them.
+        design = ours()
+        unused = {"clk", "rst"} - set(design.blocks[design.top][0].ports)
+    return convert_with_amaranth(top.block, top.name, _PREFIX, checks=checks, unused=unused)
 
 
-def _readme(about: str, config: Config) -> str:
+def _readme(config: Config, top: Top, script: Script | None, stock: bool, checks: bool) -> str:
+    module = _PREFIX + top.name
+    what = f"the block `{top.path or top.name}`"
+    if latency := getattr(top.block, "latency", None):
+        what += f", with a latency of {latency} cycles"
+    about = _ABOUT.get(top.name) or _ABOUT_BLOCK.format(top=module, what=what)
+    about += _ABOUT_FILES.format(top=module, lint="-Wno-fatal " if stock else f"-Wall {_WAIVERS} ")
+    if script:  # Yosys writes an assertion in SystemVerilog.
+        flags = "-g2012 " if checks and stock else ""
+        about += _ABOUT_BENCH.format(title=f'"{script.title}"', flags=flags)
     fields = "\n".join(f"    {name} = {value}" for name, value in vars(config).items())
     return f"{_TITLE}\n\n{about}\nIt was written for this configuration:\n\n{fields}\n"
 
 
-def _verilog(top: wiring.Component, name: str, checks: bool) -> dict[str, str]:
-    """A file for the top and for each shared block, the user's own files, and the list of all."""
-    design = convert(top, name, Style.EXPORT, _PREFIX, checks=checks)
-    files = design.with_files(
-        {
-            f"{block}.v": "\n".join(design.modules[scope.module] for scope in scopes)
-            for block, scopes in design.blocks.items()
-        }
-    )
-    return files | {"files.f": "".join(f"{name}\n" for name in files if not name.endswith("h"))}
-
-
-def _make(folder: Path, deepest: Path) -> None:
-    try:
-        deepest.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+def _check_folder(folder: Path) -> None:
+    """Now, and not after the elaboration."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"cannot write to {folder}: {nearest} is not a folder")
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
         try:
-            (folder / name).write_text(text)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, "utf-8", "replace")
         except OSError as error:
             raise InputError(f"cannot write {folder / name}: {error.strerror}") from None

@@ -3,18 +3,19 @@
 Every operand has exactly the width of its operator, so Verilog's sizing rules never apply.
 """
 
-# The type stubs leave out the fields of Amaranth's netlist.
-# pyright: reportAttributeAccessIssue=false
-
+import re
 from dataclasses import dataclass, field
 from operator import ge, gt, le, lt
 
-from amaranth.hdl import _nir as nir
-
-from warploom.verilog.netlist import MACHINE_WORD, Graph, Nets, Node, Run
+from warploom.verilog import cells
+from warploom.verilog.cells import Nets
+from warploom.verilog.constants import Enums, constant
+from warploom.verilog.netlist import MACHINE_WORD, Graph, Node, Run
 from warploom.verilog.scope import Scope, bits, indent
+from warploom.verilog.variables import expression_name
 
-_LONGEST_INLINE = 120
+_LONGEST_INLINE, _LONGEST_REPEATED = 120, 60
+_VARIABLE = re.compile(r"(?<![\w'$])[a-z]")  # A process that reads none would never run.
 _FEWEST_CASES = 4
 _ORDERS = {"u<": lt, "u<=": le, "u>": gt, "u>=": ge}
 _UNARY = {"~": "~", "-": "-", "b": "|", "r|": "|", "r&": "&", "r^": "^"}
@@ -26,11 +27,6 @@ class _Switch:
     arms: "dict[int, list[str | _Switch]]" = field(default_factory=dict)
 
 
-def constant(value: int, width: int) -> str:
-    """A sized literal."""
-    return f"{width}'d{value}" if value < 10 else f"{width}'h{value:x}"
-
-
 def select(name: str, total: int, low: int, width: int) -> str:
     """Some bits of a variable that is ``total`` bits wide."""
     if width == total:
@@ -39,10 +35,13 @@ def select(name: str, total: int, low: int, width: int) -> str:
 
 
 class Expressions:
-    """Writes values as a module sees them. ``homes`` gives the module of each netlist module."""
+    """Writes values as a module sees them. ``homes`` gives the module of each netlist module.
 
-    def __init__(self, graph: Graph, homes: list[Scope]) -> None:
-        self.graph, self.homes = graph, homes
+    If it is ``for_reading``, every value that has a name in the source is a wire of that name.
+    """
+
+    def __init__(self, graph: Graph, homes: list[Scope], enums: Enums, for_reading: bool) -> None:
+        self.graph, self.homes, self.enums, self.for_reading = graph, homes, enums, for_reading
         self.inlined: dict[Node, str] = {}
 
     def home(self, node: Node) -> Scope:
@@ -55,7 +54,8 @@ class Expressions:
             return scope.names[node]
         home = self.home(node)
         hint = scope.hints.get(node.nets[: node.width])
-        name = scope.claim_inner(hint or ("t" if scope is home else self.name(home, node)))
+        hint = hint or (self._variable_of(node) if scope is home else self.name(home, node))
+        name = scope.claim_inner(hint)
         scope.names[node] = name
         if scope.parent and not scope.contains(home):
             scope.ports[name] = ("input", node.width, node)
@@ -67,24 +67,67 @@ class Expressions:
                 home = home.parent
         return name
 
-    def _run(self, scope: Scope, run: Run) -> str:
+    def _variable_of(self, node: Node) -> str:
+        """The Python variable that held an expression which is no signal, or else ``t``."""
+        if not self.for_reading:
+            return "t"
+        operator = getattr(node.cell, "operator", "part").lstrip("us")
+        return expression_name(node.cell.src_loc, operator) or "t"
+
+    def _alias(self, scope: Scope, nets: Nets) -> str | None:
+        """A wire for a field, or for a signal that only gathers the bits of others."""
+        nets = self.graph.resolve(nets)
+        if nets not in scope.wires and nets in scope.hints:
+            if max(nets) < 2 or self.graph.whole_node(nets):
+                return None
+            text, name = self.bits_of(scope, nets), scope.claim(scope.hints[nets])
+            scope.wires[nets] = self.define(scope, name, len(nets), text)
+        return scope.wires.get(nets)
+
+    def _fold(self, scope: Scope, node: Node) -> None:
+        """Write an operator into its one reader, or a short and nameless condition into all."""
+        if node.uses == 1:
+            text = self.operator(scope, node)
+            fits = len(text) <= _LONGEST_INLINE
+        elif self.for_reading and node.width == 1 and self._variable_of(node) == "t":
+            text = self.operator(scope, node)
+            fits = len(text) <= _LONGEST_REPEATED and _VARIABLE.search(text)
+        else:
+            return
+        if fits:
+            self.inlined[node] = f"({text})"
+        else:
+            name = scope.claim_inner(self._variable_of(node))
+            self.inlined[node] = self.define(scope, name, node.width, text)
+
+    def _run(self, scope: Scope, run: Run, may_alias: bool) -> str:
         node = run.node
         if node is None:
             return constant(run.low, run.width)
-        foldable = isinstance(node.cell, nir.Operator) and node.uses == 1
+        if may_alias and (text := self._alias(scope, node.nets[run.low :][: run.width])):
+            return text if run.repeat == 1 else f"{{{run.repeat}{{{text}}}}}"
+        at_home = scope is self.home(node)
         unwritten = node not in self.inlined and node not in scope.names
-        if foldable and unwritten and run.width == node.width and scope is self.home(node):
-            text = self.operator(scope, node)
-            if len(text) <= _LONGEST_INLINE:
-                self.inlined[node] = f"({text})"
-            else:
-                self.inlined[node] = self.define(scope, scope.claim_inner("t"), node.width, text)
-        text = self.inlined.get(node) or select(self.name(scope, node), node.width, *run[1:3])
+        if (
+            isinstance(node.cell, cells.Operator)
+            and unwritten
+            and at_home
+            and run.width == node.width
+        ):
+            self._fold(scope, node)
+        text = at_home and self.inlined.get(node)
+        text = text or select(self.name(scope, node), node.width, *run[1:3])
         return text if run.repeat == 1 else f"{{{run.repeat}{{{text}}}}}"
 
     def value(self, scope: Scope, nets: Nets) -> str:
         """An expression that can stand as an operand."""
-        parts = [self._run(scope, run) for run in reversed(self.graph.runs(nets or (0,)))]
+        return (self.for_reading and self._alias(scope, nets)) or self.bits_of(scope, nets)
+
+    def bits_of(self, scope: Scope, nets: Nets) -> str:
+        """The same, spelled out even if the value as a whole has a name."""
+        runs = self.graph.runs(nets or (0,))
+        may_alias = self.for_reading and (len(runs) > 1 or runs[0].repeat > 1)
+        parts = [self._run(scope, run, may_alias) for run in reversed(runs)]
         if len(parts) == 1:
             return parts[0]
         rows = [", ".join(parts[n : n + 8]) for n in range(0, len(parts), 8)]
@@ -135,6 +178,8 @@ class Expressions:
         if operator == "m":
             return "{} ? {} : {}".format(*texts)
         a, b = texts
+        if operator in ("==", "!="):
+            b = self.enums.spell(scope, *operands) or b
         if operator in ("s//", "s%"):
             raise NotImplementedError("signed division has no Verilog form here")
         if operator in ("u//", "u%"):
@@ -145,7 +190,7 @@ class Expressions:
             return f"$signed({a}) {operator[1:]} $signed({b})"
         return f"{a} {operator.removeprefix('u')} {b}"
 
-    def part(self, scope: Scope, cell: nir.Part) -> str:
+    def part(self, scope: Scope, cell: cells.Part) -> str:
         """``bit_select`` or ``word_select``, as an indexed load whatever the width of the value."""
         nets, fill = tuple(cell.value), cell.value[-1] if cell.value_signed else 0
         last = min((1 << len(cell.offset)) - 1, max(len(nets) - 1, 0) // cell.stride)
@@ -165,10 +210,15 @@ class Expressions:
         inside = f"{self.value(scope, cell.offset)} <= {constant(last, len(cell.offset))}"
         return f"{inside} ? {text} : {self.value(scope, (fill,) * cell.width)}"
 
+    def _enum_value(self, scope: Scope, nets: Nets, pattern: str) -> str | None:
+        return None if "-" in pattern else self.enums.spell(scope, nets, [*map(int, pattern[::-1])])
+
     def _pattern(self, scope: Scope, nets: Nets, pattern: str) -> str:
         cared = [(net, bit) for net, bit in zip(nets, pattern[::-1], strict=True) if bit != "-"]
         if not cared:
             return constant(1, 1)
+        if name := self._enum_value(scope, nets, pattern):
+            return f"{self.value(scope, nets)} == {name}"
         if len(cared) == 1:
             return ("" if cared[0][1] == "1" else "!") + self.value(scope, [cared[0][0]])
         if len(cared) < len(nets) <= MACHINE_WORD:
@@ -195,7 +245,7 @@ class Expressions:
         blocks = [[item] if isinstance(item, str) else self._switch(scope, item) for item in items]
         return [line for block in blocks for line in block]
 
-    def _open_arms(self, switch: _Switch) -> tuple[dict[int, nir.Matches], int | None]:
+    def _open_arms(self, switch: _Switch) -> tuple[dict[int, cells.Matches], int | None]:
         """The arms that depend on a variable, and the first that is certain to match."""
         tests = {}
         for arm, net in enumerate(self.graph.cells[switch.cell].inputs[: max(switch.arms) + 1]):
@@ -223,7 +273,10 @@ class Expressions:
         lines = []
         if exclusive and len(tests) >= _FEWEST_CASES:
             for n, test in tests.items():
-                labels = ", ".join(constant(int(p, 2), len(p)) for p in test.patterns)
+                labels = ", ".join(
+                    self._enum_value(scope, test.value, p) or constant(int(p, 2), len(p))
+                    for p in test.patterns
+                )
                 lines += [f"{labels}: begin", *bodies.get(n, []), "end"]
             subject = self.value(scope, next(iter(tests.values())).value)
             return [

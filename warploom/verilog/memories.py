@@ -1,14 +1,11 @@
 """Verilog for the RAMs of a netlist."""
 
-# The type stubs leave out the fields of Amaranth's netlist.
-# pyright: reportAttributeAccessIssue=false
-
 from itertools import groupby
 from typing import Any
 
-from amaranth.hdl import _nir as nir
-
-from warploom.verilog.expressions import Expressions, constant, select
+from warploom.verilog import cells
+from warploom.verilog.constants import constant
+from warploom.verilog.expressions import Expressions, select
 from warploom.verilog.scope import Scope, bits, indent
 
 
@@ -23,10 +20,11 @@ class Memories:
     def __init__(self, writer: Expressions, whole_rows: bool) -> None:
         self._writer, self._whole_rows = writer, whole_rows
         self._names: dict[int, str] = {}
-        cells = writer.graph.cells
-        self._written = [cell.memory for cell in cells if type(cell) is nir.SyncWritePort]
+        self._written = [
+            cell.memory for cell in writer.graph.cells if type(cell) is cells.SyncWritePort
+        ]
 
-    def declare(self, scope: Scope, index: int, cell: nir.Memory, name: str) -> None:
+    def declare(self, scope: Scope, index: int, cell: cells.Memory, name: str) -> None:
         """Declare a RAM, with its initial contents."""
         name = self._names[index] = scope.claim_inner(name)
         scope.declared[name] = f"reg {bits(cell.width)}{name} [0:{max(cell.depth, 1) - 1}]"
@@ -45,7 +43,7 @@ class Memories:
         return f"{self._names[port.memory]}[{self._writer.value(scope, port.addr)}]"
 
     def _write(
-        self, scope: Scope, port: nir.SyncWritePort, target: str, also: str = ""
+        self, scope: Scope, port: cells.SyncWritePort, target: str, also: str = ""
     ) -> list[str]:
         value, total = self._writer.value, len(port.data)
         lanes, low = [], 0
@@ -65,12 +63,12 @@ class Memories:
             for enable, low, width in lanes
         ]
 
-    def write_port(self, scope: Scope, port: nir.SyncWritePort) -> None:
+    def write_port(self, scope: Scope, port: cells.SyncWritePort) -> None:
         """Add a write port."""
         if port.data:
             self._writer.always(scope, port, self._write(scope, port, self.row(scope, port)))
 
-    def read_port(self, scope: Scope, port: nir.SyncReadPort, name: str) -> None:
+    def read_port(self, scope: Scope, port: cells.SyncReadPort, name: str) -> None:
         """Add a clocked read port, whose output is the register ``name``."""
         writer, lines = self._writer, [f"{name} <= {self.row(scope, port)};"]
         if not self._whole_rows:

@@ -1,34 +1,21 @@
-"""Amaranth's bit-level netlist, regrouped into the words that a simulator computes fastest.
+"""The bit-level netlist, regrouped into the words that a simulator computes fastest.
 
 A node is one Verilog wire or register. Three things are done on the way: wide structs are cut at
 their fields, wiring that only renames bits is bypassed, and each operator is narrowed to the bits
 that something reads (Amaranth makes ``a << n`` 63 bits wide even if 32 are kept).
 """
 
-# The type stubs leave out the fields of Amaranth's netlist.
-# pyright: reportAttributeAccessIssue=false
-
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from amaranth.hdl import _nir as nir
-
-Nets = Sequence[int]
-"""Bits, lowest first. 0 and 1 are constants; any other is ``cell << 16 | bit``."""
+from warploom.verilog import cells
+from warploom.verilog.cells import Nets, Step
 
 MACHINE_WORD = 64
 _LOW_BITS_SUFFICE = {"~", "-", "+", "*", "&", "|", "^"}
-
-
-class Step(NamedTuple):
-    """One conditional assignment to the bits from ``start`` on; later steps win."""
-
-    condition: int
-    start: int
-    value: Nets
 
 
 @dataclass(eq=False)
@@ -56,7 +43,7 @@ def _span(cell: int, low: int, high: int) -> Nets:
     return tuple(range((cell << 16) + low, (cell << 16) + high))
 
 
-def _steps(cell: nir.AssignmentList, cuts: list[int]) -> list[list[Step]]:
+def _steps(cell: cells.AssignmentList, cuts: list[int]) -> list[list[Step]]:
     """The assignments of a cell, shared out among the pieces between cuts."""
     pieces = [[Step(1, 0, tuple(cell.default)[low:high])] for low, high in pairwise(cuts)]
     for assignment in cell.assignments:
@@ -64,16 +51,16 @@ def _steps(cell: nir.AssignmentList, cuts: list[int]) -> list[list[Step]]:
         for steps, (low, high) in zip(pieces, pairwise(cuts), strict=True):
             if start < high and start + len(value) > low:
                 part = value[max(low - start, 0) : high - start]
-                if assignment.cond == 1 and len(part) == high - low:
+                if assignment.condition == 1 and len(part) == high - low:
                     steps.clear()
-                steps.append(Step(assignment.cond, max(start - low, 0), part))
+                steps.append(Step(assignment.condition, max(start - low, 0), part))
     return pieces
 
 
 class Graph:
     """The nodes of a netlist that its outputs, memories, instances and ``roots`` depend on."""
 
-    def __init__(self, netlist: nir.Netlist, roots: list[Nets]) -> None:
+    def __init__(self, netlist: cells.Netlist, roots: list[Nets]) -> None:
         self.cells: list[Any] = netlist.cells
         self.nodes: list[Node] = []
         self._place: dict[int, tuple[Node, int]] = {}
@@ -85,9 +72,9 @@ class Graph:
         self._find_widths(roots)
 
     @staticmethod
-    def _find_field_edges(netlist: nir.Netlist) -> dict[int, set[int]]:
+    def _find_field_edges(netlist: cells.Netlist) -> dict[int, set[int]]:
         edges: dict[int, set[int]] = defaultdict(set)
-        for fields in netlist.signal_fields.values():
+        for fields in netlist.layouts:
             for path, part in fields.items():
                 in_struct = path and all(isinstance(name, str) for name in path)
                 if in_struct and part.value and len(fields[path[:-1]].value) > MACHINE_WORD:
@@ -101,11 +88,14 @@ class Graph:
 
     def _add_cell(self, index: int, cell: object) -> None:
         match cell:
-            case nir.Top() | nir.Instance():
-                ports = cell.ports_i if isinstance(cell, nir.Top) else cell.ports_o
+            case cells.Top() | cells.Instance():
+                ports = cell.ports_i if isinstance(cell, cells.Top) else cell.ports_o
                 for start, width in ports.values():
                     self._add(cell, _span(index, start, start + width))
-            case nir.AssignmentList():
+            case cells.Pin():
+                self._add(cell, _span(index, 0, len(cell.value)))
+                self.nodes[-1].width = len(cell.value)
+            case cells.AssignmentList():
                 # Cuts wherever an assignment ends keep unrelated fields from looking like a loop.
                 cuts = {0, len(cell.default)} | self._field_edges[index]
                 cuts |= {a.start + end for a in cell.assignments for end in (0, len(a.value))}
@@ -117,25 +107,27 @@ class Graph:
                         )
                     else:
                         self._add(cell, _span(index, low, high), steps)
-            case nir.FlipFlop():
+            case cells.FlipFlop():
                 cuts = sorted({0, len(cell.data)} | self._field_edges[index])
                 source = self.cells[index - 1]
                 own = tuple(cell.data) == _span(index - 1, 0, len(cell.data))
-                if not (own and isinstance(source, nir.AssignmentList)):
-                    source = nir.AssignmentList(0, default=cell.data, assignments=(), src_loc=None)
+                if not (own and isinstance(source, cells.AssignmentList)):
+                    source = cells.AssignmentList(0, None, cell.data, ())
                 for steps, (low, high) in zip(_steps(source, cuts), pairwise(cuts), strict=True):
                     nets = _span(index, low, high)
                     self._add(cell, nets, [step for step in steps if step != (1, 0, nets)])
-            case nir.Operator() | nir.Part() | nir.AsyncReadPort() | nir.SyncReadPort():
+            case cells.Operator() | cells.Part() | cells.AsyncReadPort() | cells.SyncReadPort():
                 self._add(cell, _span(index, 0, cell.width))
 
     def resolve(self, value: Nets) -> Nets:
         """The same bits, named by what really drives them."""
         alias, nets = self._alias, []
+        if alias.keys().isdisjoint(value):
+            return tuple(value)
         for net in value:
             while net in alias:
                 net = alias[net]
-            nets.append(int(net))
+            nets.append(net)
         return tuple(nets)
 
     def runs(self, value: Nets) -> list[Run]:
@@ -144,6 +136,11 @@ class Graph:
         if value not in self._runs:
             self._runs[value] = list(self._split(self.resolve(value)))
         return self._runs[value]
+
+    def whole_node(self, value: Nets) -> Node | None:
+        """The node of which a value is all the computed bits, in their order."""
+        (node, _, width, repeat), *others = self.runs(value)
+        return node if node and not others and (width, repeat) == (node.width, 1) else None
 
     def _split(self, nets: Nets) -> Iterator[Run]:
         start, count = 0, len(nets)
@@ -192,40 +189,42 @@ class Graph:
         tests = {net >> 16 for switch in switches for net in self.cells[switch].inputs if net > 1}
         return list({tuple(self.cells[test].value) for test in tests})
 
-    def _inputs(self, node: Node) -> list[Nets]:
+    def inputs(self, node: Node) -> list[Nets]:
         """What a node reads; a value that must have a name of its own is listed twice."""
         match cell := node.cell:
-            case nir.Operator():
+            case cells.Operator():
                 return self.operands(node) * (2 if cell.operator in ("u//", "u%") else 1)
-            case nir.Part():
+            case cells.Part():
                 return [cell.value, cell.offset] * 2
-            case nir.AsyncReadPort():
+            case cells.AsyncReadPort():
                 return [cell.addr]
-            case nir.SyncReadPort():
+            case cells.SyncReadPort():
                 return [cell.addr, cell.addr, (cell.en,), (cell.clk,), (cell.clk,)]
         values = [step.value for step in node.steps]
         values += self.tested([step.condition for step in node.steps]) * 2
-        return [*values, (cell.clk,), (cell.clk,)] if isinstance(cell, nir.FlipFlop) else values
+        return [*values, (cell.clk,), (cell.clk,)] if isinstance(cell, cells.FlipFlop) else values
 
     def _find_widths(self, roots: list[Nets]) -> None:
         for cell in self.cells:
             match cell:
-                case nir.Top():
+                case cells.Top():
                     roots += cell.ports_o.values()
-                case nir.Instance():
+                case cells.Pin():
+                    roots.append(cell.value)
+                case cells.Instance():
                     roots += cell.ports_i.values()
-                case nir.SyncWritePort():
+                case cells.SyncWritePort():
                     roots += [cell.addr, cell.data, cell.en, (cell.clk,)] * 2
         pending = list(roots)
         while pending:
             for node, low, width, _ in self.runs(pending.pop()):
                 if node is not None and node.width < low + width:
-                    narrows = isinstance(node.cell, nir.Operator) and (
+                    narrows = isinstance(node.cell, cells.Operator) and (
                         node.cell.operator in (*_LOW_BITS_SUFFICE, "m", "<<")
                     )
                     node.width = low + width if narrows else len(node.nets)
-                    pending += self._inputs(node)
-        for value in roots + [v for node in self.nodes if node.width for v in self._inputs(node)]:
+                    pending += self.inputs(node)
+        for value in roots + [v for node in self.nodes if node.width for v in self.inputs(node)]:
             for run in self.runs(value):
                 if run.node is not None:
                     run.node.uses += 1

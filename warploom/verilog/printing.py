@@ -6,8 +6,8 @@ from typing import Any
 
 from amaranth.hdl import Const
 
-from warploom.verilog.expressions import constant
-from warploom.verilog.netlist import Nets
+from warploom.verilog.cells import Nets
+from warploom.verilog.constants import constant
 
 _SPECIFIER = re.compile(r"(?P<align>[<>]?)(?P<prefix>#?)(?P<width>\d*)(?P<kind>[bodxXcs]?)")
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from warploom.verilog.netlist import Nets, Node
+from warploom.verilog.cells import Nets
+from warploom.verilog.netlist import Node
 
 _RESERVED = frozenset(
     """
@@ -46,8 +47,10 @@ def indent(lines: Iterable[str]) -> list[str]:
     return [f"  {line}" for line in lines]
 
 
-def _port_order(port: tuple[str, object]) -> tuple[bool, str]:
-    return port[0] not in ("clk", "clk_en", "rst"), port[0]
+def _port_order(name: str) -> tuple[bool, str]:
+    """The clock and its companions come first. All others keep their order."""
+    is_timing = re.fullmatch(r"(clk|clk_en|rst)(_\d+)?", name)
+    return not is_timing, name if is_timing else ""
 
 
 class Names:
@@ -74,9 +77,10 @@ class Scope(Names):
     With ``hidden``, its inner wires have names that Verilator leaves out of waveforms.
     """
 
-    def __init__(self, module: str, modules: Names, hidden: bool) -> None:
+    def __init__(self, module: str, hidden: bool) -> None:
         super().__init__()
-        self.module, self._modules, self._hidden = modules.claim(module), modules, hidden
+        self.module, self._hidden = module, hidden
+        """The name that it would like, until a `Library` has given it one."""
         self.parent: Scope | None = None
         self.instance = ""
         self.instances: dict[str, str] = {}
@@ -89,6 +93,12 @@ class Scope(Names):
         self.wires: dict[Nets, str] = {}
         self.ports: dict[str, tuple[str, int, Node | None]] = {}
         """Direction, width and the node that each port carries."""
+        self.connections: dict[str, str] = {}
+        """What the parent connects to each port of a block's signature."""
+        self.header: list[str] = []
+        self.port_comments: dict[str, list[str]] = {}
+        self.constants: dict[tuple[str, int, int, str], tuple[str, str]] = {}
+        """The name and the declaration of each value of an enum that is used."""
         self.declared: dict[str, str] = {}
         self.body: list[str] = []
 
@@ -99,7 +109,7 @@ class Scope(Names):
     def child(self, instance: str) -> "Scope":
         """A new module, which this one holds."""
         instance = self.claim(instance)
-        child = Scope(f"{self.module}_{instance}", self._modules, self._hidden)
+        child = Scope(f"{self.module}_{instance}", self._hidden)
         child.parent, child.instance = self, instance
         return child
 
@@ -118,9 +128,39 @@ class Scope(Names):
     def text(self) -> str:
         """The whole module."""
         ports = []
-        for name, (direction, width, _) in sorted(self.ports.items(), key=_port_order):
+        for name in sorted(self.ports, key=_port_order):
+            direction, width, _ = self.ports[name]
             kind = self.declared.get(name, f"wire {bits(width)}{name}")
-            ports.append(f"  {direction} {kind}")
-        inner = [f"{text};" for name, text in self.declared.items() if name not in self.ports]
-        header = f"module {self.module} (\n" + ",\n".join(ports) + "\n);"
-        return "\n".join([header, *indent(inner), "", *indent(self.body), "endmodule", ""])
+            comments = self.port_comments.get(name.strip("\\ "), [])
+            ports.append("\n".join(indent([*comments, f"{direction} {kind}"])))
+        inner = [text for _, (_, text) in sorted(self.constants.items())]
+        inner += [f"{text};" for name, text in self.declared.items() if name not in self.ports]
+        opening = f"module {self.module} (\n" + ",\n".join(ports) + "\n);"
+        return "\n".join(
+            [*self.header, opening, *indent(inner), "", *indent(self.body), "endmodule", ""]
+        )
+
+
+class Library(Names):
+    """The finished modules of a design. With ``merge``, those that read the same are one."""
+
+    def __init__(self, top: str, merge: bool) -> None:
+        super().__init__()
+        self.top, self._merge = self.claim(top), merge
+        self.texts: dict[str, str] = {}
+        self._known: dict[str, str] = {}
+
+    def add(self, scope: Scope, is_top: bool = False) -> None:
+        """Give a module its name. A second module of one kind is named after its instance too."""
+        key = scope.text() if self._merge else ""
+        if is_top:
+            scope.module = self.top
+        elif key and key in self._known:
+            scope.module = self._known[key]
+            return
+        else:
+            variant = self._merge and scope.module in self.taken and scope.instance
+            scope.module = self._known[key] = self.claim(
+                f"{scope.module}_{scope.instance}" if variant else scope.module
+            )
+        self.texts[scope.module] = scope.text()

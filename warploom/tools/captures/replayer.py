@@ -1,6 +1,7 @@
 """Running a capture again. Only the GPU runs: no host code is in the file, and none is needed."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.config import Config
 from warploom.arch.errors import InputError
+from warploom.arch.port import Port
 from warploom.arch.registers import Fault, Register, Status
 from warploom.compiler import Binary
 from warploom.external.toolchain import Progress
@@ -43,8 +45,12 @@ def replay(
     *,
     backend: str | None = None,
     progress: Progress | None = None,
+    through: Callable[[Port], Port] | None = None,
 ) -> Replay:
-    """Repeat a capture, on its own config and back end unless others are given."""
+    """Repeat a capture, on its own config and back end unless others are given.
+
+    ``through`` may put a port of its own in front of the GPU's.
+    """
     capture, recorded, blobs = file.load(Path(path))
     config, backend = (
         recorded if config is None else Config.load(config),
@@ -57,6 +63,8 @@ def replay(
     exact, same_bits = (config, backend) == (recorded, capture.backend), True
     faults: list[dict[int, int]] = [{}]  # After each wait, the registers that were read.
     counted = CountedPort(backend, config, progress)
+    if through:
+        counted.port = through(counted.port)
 
     def heard(address: int) -> None:
         faults[-1][address] = counted.port.read(address)
