@@ -12,7 +12,7 @@ import numpy as np
 
 from warploom.arch.counters import COUNTERS
 from warploom.bench.sweep.plan import Point
-from warploom.files.figures import COLOURS, drawing, literal
+from warploom.files.figures import COLOURS, INK, drawing, literal
 from warploom.files.saving import replacing_text
 
 _MOST_BARS = 60
@@ -101,17 +101,20 @@ def _lines(axes: Any, measured: Measured, along: str) -> None:  # noqa: ANN401
 
 
 def _against_area(axes: Any, measured: Measured) -> None:  # noqa: ANN401
-    """A line joins, and names, the configs that no smaller one beats."""
+    """A line joins, and the legend names, the configs that no smaller one beats."""
     points = sorted((x.area_mm2 or 0, x.cycles or 0, point.label) for point, x in measured)
     best = points[:1]
     for point in points:
         best += [point] * (point[1] < best[-1][1])
-    axes.scatter(*list(zip(*points, strict=True))[:2], color=COLOURS[0], zorder=2)
-    axes.step(*list(zip(*best, strict=True))[:2], where="post", color=COLOURS[1], zorder=1)
-    for area, cycles, label in best:
-        axes.annotate(literal(label), (area, cycles), xytext=(5, 5), textcoords="offset points")
+    areas, cycles, _ = zip(*points, strict=True)
+    axes.scatter(areas, cycles, color="lightgrey", zorder=2)
+    axes.step([x[0] for x in best], [x[1] for x in best], where="post", color=INK, zorder=1)
+    for n, (area, fewest, label) in enumerate(best):
+        style = {"color": COLOURS[n % len(COLOURS)], "marker": "os^"[n // len(COLOURS) % 3]}
+        axes.scatter(area, fewest, label=literal(label), zorder=3, **style)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     axes.set(xlabel="area of cells and RAMs, mm²", ylabel="cycles")
-    axes.set(xlim=(0, 1.3 * points[-1][0]), ylim=(0, 1.15 * max(point[1] for point in points)))
+    axes.set(xlim=(0, 1.1 * max(areas)), ylim=(0, 1.1 * max(cycles)))
 
 
 def write_plots(points: Sequence[Point], outcomes: Sequence[Outcome], folder: Path) -> list[Path]:
