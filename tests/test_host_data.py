@@ -43,6 +43,12 @@ def test_buffers_and_dlpack_strided_or_not(emu, data, expected):
     np.testing.assert_array_equal(emu.asarray(data).get(), expected, strict=True)
 
 
+def test_a_bfloat16_parameter_of_pytorchs(emu):
+    detached = SimpleNamespace(dtype="torch.bfloat16", float=lambda: MATRIX)
+    array = emu.asarray(SimpleNamespace(requires_grad=True, detach=lambda: detached))
+    assert (array.dtype.name, array.tolist()) == ("bfloat16", MATRIX.tolist())
+
+
 def test_a_refusal_keeps_its_cause(emu):
     with pytest.raises(InputError, match="Refusing: it lives on another GPU"):
         emu.asarray(Refusing())

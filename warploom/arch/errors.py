@@ -21,6 +21,10 @@ class InputError(Error, ValueError):
     """An array, file or option is not what the operation takes."""
 
 
+class IndexingError(InputError, IndexError):
+    """An index does not fit its array."""
+
+
 class CompileError(Error):
     """A CUDA source or a Triton kernel does not compile or link."""
 

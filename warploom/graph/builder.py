@@ -36,9 +36,16 @@ class Graph:
         if not isinstance(array, Array) or array.device is not self.device:
             raise InputError("graph: an input must be an array of the graph's device (asarray)")
         if array.dtype not in (SINGLE, HALF, _INDEX, *BLOCK_LENGTHS) or not array.size:
-            raise InputError(f"graph: an input holds some float32, float16 or int32, got {array}")
-        buffer = self._given.setdefault(array, Buffer(array.size, array.dtype, array))
-        return Tensor(self, Ref(buffer, Layout(array.shape)))
+            got = array._summary
+            raise InputError(f"graph: an input holds some float32, float16 or int32, got {got}")
+        owner = array._owner  # Views of one array are one buffer, so that writes keep their order.
+        if owner.dtype != array.dtype or min(array.strides, default=0) < 0:
+            raise InputError(
+                "graph: a view that runs backwards or changes the dtype needs a copy()"
+            )
+        buffer = self._given.setdefault(owner, Buffer(owner.size, owner.dtype, owner))
+        *strides, offset = (n // array.itemsize for n in (*array.strides, array.ptr - owner.ptr))
+        return Tensor(self, Ref(buffer, Layout(array.shape, tuple(strides), offset)))
 
     @contextmanager
     def layer(self, name: str) -> Iterator[None]:

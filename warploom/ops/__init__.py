@@ -1,5 +1,6 @@
 """Operations on device arrays, each a kernel of ``warploom/kernels`` and its choice of tiles."""
 
+from warploom.ops.arrays.fusing import fuse
 from warploom.ops.attention_gradients import attention_backward
 from warploom.ops.fused_attention import attention, attention_forward
 from warploom.ops.game_of_life import life
@@ -20,6 +21,7 @@ __all__ = [
     "attention_backward",
     "attention_forward",
     "dequantize",
+    "fuse",
     "life",
     "matmul",
     "pack_ternary",

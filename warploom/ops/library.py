@@ -24,6 +24,8 @@ C_TYPES = {
     np.dtype(np.uint8): "unsigned char",
 }
 
+_WIDEST_ACCESS = 16
+
 
 def load(device: Device, file: str, **defines: object) -> Module:
     """The module of ``kernels/<file>``, compiled and loaded once for each device and defines."""
@@ -39,6 +41,11 @@ def run(*launches: Launch) -> None:
         launches[0].device._run(launches, known_to_end=True)
 
 
+def is_packed(array: Array) -> bool:
+    """Whether kernels that were written for whole arrays can take it."""
+    return array.is_contiguous() and array.ptr % _WIDEST_ACCESS == 0
+
+
 def device_of(operation: str, **operands: object) -> Device:
     """The one device whose arrays the operands all are."""
     devices = []
@@ -46,6 +53,11 @@ def device_of(operation: str, **operands: object) -> Device:
         if not isinstance(operand, Array):
             kind = type(operand).__name__
             raise InputError(f"{operation}: {name} must be a device array (asarray), got {kind}")
+        if not is_packed(operand):
+            raise InputError(
+                f"{operation}: {name} is a view that is not contiguous, or does not start at a"
+                f" multiple of {_WIDEST_ACCESS} bytes: pass its copy()"
+            )
         devices.append(operand.device)
     if any(device is not devices[0] for device in devices):
         raise InputError(f"{operation}: {' and '.join(operands)} are not on the same device")

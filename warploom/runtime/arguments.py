@@ -28,6 +28,8 @@ def pack_arguments(memory: Memory, parameters: Sequence[Argument], args: Sequenc
         name = _name(n, parameter)
         if isinstance(value, Buffer) and value._memory is not memory:
             raise LaunchError(f"{name} is an array of another device")
+        if isinstance(value, Buffer) and not value.is_contiguous():
+            raise LaunchError(f"{name} is a view that is not contiguous: pass its copy() or ptr")
         raw = _pack(parameter, value)
         if raw is None and parameter.kind == "pointer" and type(value) is int and value >= 2**32:
             raise LaunchError(f"{name} is the host address {value:#x}: pass the array or tensor")

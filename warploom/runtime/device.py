@@ -15,7 +15,7 @@ from warploom.arch.errors import InputError
 from warploom.arch.port import Port
 from warploom.compiler import compile_cuda
 from warploom.compiler.macros import with_arch
-from warploom.runtime.buffer import Buffer
+from warploom.runtime.array_methods import ArrayMethods, operate
 from warploom.runtime.host_data import as_numpy
 from warploom.runtime.machine import Machine
 from warploom.runtime.module import Module
@@ -25,10 +25,11 @@ from warploom.runtime.source import Source
 DEVICES: "OpenDevices[Device]" = OpenDevices()
 
 
-class Array(Buffer):
-    """A row-major array on a device, at address ``ptr``. Its memory is freed with it.
+class Array(ArrayMethods):
+    """An array on a device, at address ``ptr``, that behaves as CuPy's does.
 
-    ``Device.asarray``, ``empty`` and ``zeros`` make one.
+    ``Device.asarray``, ``empty``, ``zeros`` and their kin make one. Its memory is freed with it
+    and its last view.
     """
 
     def __init__(self, device: "Device", shape: tuple[int, ...], dtype: np.dtype) -> None:
@@ -108,6 +109,51 @@ class Device(Machine):
         """An array of zeros, which the host copies in."""
         array = self.empty(shape, dtype)
         array.zero_()
+        return array
+
+    def ones(self, shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> Array:
+        """An array of ones, which the GPU writes."""
+        return self.full(shape, 1, dtype)
+
+    def full(
+        self, shape: int | Sequence[int], fill_value: object, dtype: DTypeLike | None = None
+    ) -> Array:
+        """An array that the GPU fills. Without a ``dtype`` it has that of the value."""
+        if dtype is None:
+            is_ours = isinstance(fill_value, Array)
+            dtype = (fill_value if is_ours else as_numpy(fill_value, None)).dtype
+        array = self.empty(shape, dtype)
+        array.fill(fill_value)
+        return array
+
+    def arange(
+        self,
+        start: float,
+        stop: float | None = None,
+        step: float = 1,
+        dtype: DTypeLike | None = None,
+    ) -> Array:
+        """As ``np.arange``, computed by the GPU."""
+        return operate(
+            "arange", self, *((0, start) if stop is None else (start, stop)), step, dtype
+        )
+
+    def linspace(
+        self,
+        start: float,
+        stop: float,
+        num: int = 50,
+        endpoint: bool = True,
+        *,
+        dtype: DTypeLike = np.float64,
+    ) -> Array:
+        """As ``np.linspace``, computed by the GPU."""
+        return operate("linspace", self, start, stop, num, endpoint, dtype)
+
+    def eye(self, N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = np.float64) -> Array:  # noqa: N803
+        """As ``np.eye``, written by the GPU."""
+        array = self.full((N, N if M is None else M), 0, dtype)
+        array.diagonal(k).fill(1)
         return array
 
     def compile(

@@ -1,8 +1,9 @@
-"""Reading the arrays of other libraries, without knowing any of them."""
+"""Reading the arrays of other libraries, without importing any of them."""
 
 from typing import Any
 
 import numpy as np
+from ml_dtypes import bfloat16
 from numpy.typing import DTypeLike
 
 from warploom.arch.errors import InputError
@@ -15,6 +16,10 @@ def as_numpy(data: Any, dtype: DTypeLike | None) -> np.ndarray:  # noqa: ANN401
     try:
         if isinstance(data, bytes):  # NumPy would see one string.
             return np.asarray(memoryview(data), dtype)
+        if getattr(data, "requires_grad", False):  # PyTorch keeps such a tensor from NumPy.
+            data = data.detach()
+        if str(getattr(data, "dtype", "")) == "torch.bfloat16":  # By way of FP32, which is exact.
+            data = np.asarray(data.float()).astype(bfloat16)
         if hasattr(data, "__dlpack__") and not any(hasattr(data, n) for n in _OWN_CONVERSIONS):
             return np.asarray(np.from_dlpack(data), dtype)
         return np.asarray(data, dtype)

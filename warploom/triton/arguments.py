@@ -64,6 +64,10 @@ def packed(
 ) -> object:
     """What a launch takes for a parameter of that type."""
     if element[0] == "*":
+        if (
+            isinstance(value, Array) and not value.is_contiguous()
+        ):  # The kernel is told its strides.
+            return value[(0,) * value.ndim]
         if isinstance(value, Array | int):
             return value
         if hasattr(value, "untyped_storage") and value.device.type == "cpu":

@@ -54,8 +54,10 @@ def matmul(
         raise InputError(f"matmul: descriptor must be a Descriptor, got {type(what).__name__}")
     if not (isinstance(schedule, Schedule | None) or schedule == "tuned"):
         raise InputError(f"matmul: schedule must be a Schedule or 'tuned', got {schedule!r}")
-    if out is a or out is b:
+    if out is not None and (_overlap(out, a) or _overlap(out, b)):
         raise InputError("matmul: out cannot be a or b, which are read while it is written")
+    if out is not None and c is not None and out.ptr != c.ptr and _overlap(out, c):
+        raise InputError("matmul: out can be c only with the same layout")
 
     inputs, tf32 = _inputs(a, b, what), is_tf32(what.inputs)
     left, right = (
@@ -77,6 +79,10 @@ def matmul(
     ]
     run(*roundings, *gemm(device, product, schedule))
     return out
+
+
+def _overlap(x: Array, y: Array) -> bool:
+    return x.ptr < y.ptr + y.nbytes and y.ptr < x.ptr + x.nbytes
 
 
 def _inputs(a: Array, b: Array, what: Descriptor) -> np.dtype:

@@ -1,0 +1,1 @@
+"""What a device array can do, with NumPy's rules, as launches of the general kernels."""
