@@ -8,6 +8,7 @@ from warploom.ops import fused_attention, layers
 from warploom.ops.gemm.launch import gemm
 from warploom.ops.gemm.problem import Product
 from warploom.ops.gemm.schedule import Schedule
+from warploom.ops.general.launch import launches as general_launches
 from warploom.ops.layout import Layout, View
 from warploom.runtime import Device
 from warploom.runtime.launch import Launch
@@ -30,6 +31,8 @@ def launches(
         case op if op in ELEMENTWISE:
             name = settings.get("function", op)
             return layers.elementwise(device, name, out, given["a"], given.get("b"), factor)
+        case "general":
+            return general_launches(device, settings["work"], address)
         case "matmul":
             product = Product(
                 a=given["a"],
@@ -75,6 +78,9 @@ def multiply_adds(node: Node) -> int:
     if node.op == "attention":
         hidden = (shapes["q"][-2] - 1) / 2 if node.settings["causal"] else 0
         return int(2 * results * (shapes["k"][-2] - hidden))
+    if node.op == "general":
+        work = node.settings["work"]
+        return math.prod(size for size, _ in (*work.kept, *(work.reduced or ())))
     if node.op in ("matmul", "matvec"):
         return results * shapes["a" if node.op == "matmul" else "x"][-1]
     return max(results, math.prod(shapes.get("x", ())))
