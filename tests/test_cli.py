@@ -118,7 +118,7 @@ def test_life_shows_saves_and_animates(warploom):
         ("sim life --generations -1", "--generations"),
         ("sim life --window 1:2", "go with --waves"),
         ("sim life --backend emu --results r.xml", "needs the rtl back end"),
-        ("waves ok.npy --view aray", "try scheduler, array, dram"),
+        ("waves ok.npy --view aray", "try scheduler, array, mma, dram"),
         ("waves ok.npy --view array", "without the view 'array'"),
         ("compile missing.cu", "missing.cu"),
     ],

@@ -64,7 +64,7 @@ STEPS = {
     ),
     "a new line": (f"x += {NEW_LINE}", 0, {"l1_misses": 1, "l2_misses": 1, "dram_reads": 1}),
     "a store to a new line": (f"{NEW_LINE} = x", 0, {"dram_writes": 1}),
-    "a load from a new row": (f"x = far[4096 * ({NEXT} + 1) + x]", 0, {"dram_activates": 1}),
+    "a load from a new row": (f"x = far[4096 * ({NEXT} + 16) + x]", 0, {"dram_activates": 1}),
     "a split": (
         "if (lane >> n % 5 & 1) ((volatile unsigned*)near)[n] = x",
         0,

@@ -61,6 +61,18 @@ def test_a_path_is_timed_through_modules(cells):
     assert found.logic_mm2 == pytest.approx((2 * 4 + 2) * 1e-6)
 
 
+def test_byte_enables_do_not_count_as_ports(cells):
+    body = """reg [15:0] m [0:7]; reg [15:0] word;
+        always @(posedge clk) begin
+          if (a[6]) m[a[2:0]][7:0] <= a;
+          if (a[7]) m[a[2:0]][15:8] <= ~a;
+          word <= m[a[5:3]];
+          y <= ^word;
+        end"""
+    (ram,) = in_gates(body, cells).paths.instances[0].timed.rams
+    assert (ram.bits, ram.read_ports, ram.write_ports, ram.is_sram) == (128, 1, 1, True)
+
+
 @pytest.fixture
 def cache_as_chip(monkeypatch):
     """A whole chip takes minutes."""

@@ -11,7 +11,7 @@ order that suits its rows while AXI sees them answered in the order that they ca
 
 from amaranth.hdl import Cat, Module, Signal, Value, ValueLike
 from amaranth.lib import data, memory, stream, wiring
-from amaranth.lib.wiring import In, Out, connect
+from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import Config
 from warploom.hw.memory.axi import ID_BITS, Axi4, Axi4Port
@@ -29,7 +29,7 @@ from warploom.hw.memory.dram_pins import (
 )
 from warploom.hw.memory.dram_queue import RequestQueue
 from warploom.hw.memory.dram_refresh import Phase, Refresher
-from warploom.hw.memory.dram_scheduler import DramScheduler, QueuePort
+from warploom.hw.memory.dram_scheduler import DramScheduler, show_queue
 from warploom.hw.memory.memory_system import outstanding_lines
 from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.ports import moves
@@ -47,19 +47,6 @@ def _delay(m: Module, queue: RequestQueue, cycles: int, name: str) -> tuple[Valu
     m.d.sync += line.eq(Cat(now, line))
     then = Cat(now, line)[-len(now) :]
     return then[0], then[1:]
-
-
-def _show(m: Module, queue: RequestQueue, scheduler: QueuePort) -> None:
-    """Connect a queue to the scheduler."""
-    connect(m, queue.column, scheduler.column)
-    connect(m, queue.row, scheduler.row)
-    connect(m, scheduler.opened, queue.opened)
-    m.d.comb += [
-        scheduler.waiting.eq(queue.waiting),
-        scheduler.hits.eq(queue.hits),
-        queue.column_banks.eq(scheduler.column_banks),
-        queue.row_banks.eq(scheduler.row_banks),
-    ]
 
 
 class DramController(wiring.Component):
@@ -97,8 +84,8 @@ class DramController(wiring.Component):
         m.submodules.writes = sleeps_when_idle(writes, awake)
         m.submodules.scheduler = sleeps_when_idle(scheduler, awake)
 
-        _show(m, reads, scheduler.reads)
-        _show(m, writes, scheduler.writes)
+        show_queue(m, reads, scheduler.reads)
+        show_queue(m, writes, scheduler.writes)
         self._read(m, reads)
         self._write(m, writes)
         # The scheduler has the command pins, and the refresher borrows them through it.

@@ -15,12 +15,12 @@ from typing import Protocol
 
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Out, connect
 
 from warploom.arch.config import DRAM_BANKS, Config
 from warploom.hw.memory.dram_bank import BankState, DramBank, elapsed
 from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, CommandPort, Place, RowCommand
-from warploom.hw.memory.dram_queue import Row, column_offers
+from warploom.hw.memory.dram_queue import RequestQueue, Row, column_offers
 from warploom.hw.memory.dram_refresh import Phase
 from warploom.hw.parts.invariants import at_most_one, implies
 from warploom.hw.parts.ports import Port, flow
@@ -47,6 +47,19 @@ class QueuePort(Port, Protocol):
     row_banks: Signal  # The banks that could take an ACTIVATE or PRECHARGE now.
     row: stream.Interface  # The oldest request in those banks.
     opened: stream.Interface  # Each ACTIVATE.
+
+
+def show_queue(m: Module, queue: RequestQueue, scheduler: QueuePort) -> None:
+    """Connect a queue to the scheduler."""
+    connect(m, queue.column, scheduler.column)
+    connect(m, queue.row, scheduler.row)
+    connect(m, scheduler.opened, queue.opened)
+    m.d.comb += [
+        scheduler.waiting.eq(queue.waiting),
+        scheduler.hits.eq(queue.hits),
+        queue.column_banks.eq(scheduler.column_banks),
+        queue.row_banks.eq(scheduler.row_banks),
+    ]
 
 
 class DramScheduler(wiring.Component):

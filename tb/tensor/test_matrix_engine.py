@@ -109,7 +109,7 @@ async def no_bubble_between_passes_or_commands(dut, transpose_a, tf32):
     m, fixed = 4 * DEPTH, {"transpose_a": transpose_a, "d": 0, "d_pitch": 2 * COLUMNS}
     k, fixed = (DEPTH, fixed | {"format": MmaFormat.TF32}) if tf32 else (2 * DEPTH, fixed)
     jobs = [bench.random_mma(m, 2 * COLUMNS, k, WORDS, WORDS, **fixed) for _ in range(8)]
-    assert await run(dut, jobs) <= len(jobs) * 4 * m + 2 * DEPTH + 2 * COLUMNS + 6 + tf32
+    assert await run(dut, jobs) <= len(jobs) * 4 * m + LATENCY + DEPTH + COLUMNS + 5 + tf32
 
 
 def test_matrix_engine():

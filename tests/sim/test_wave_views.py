@@ -89,8 +89,8 @@ def test_the_array_shows_a_diagonal_wave_of_the_right_numbers(run):
     for n in range(4):
         assert seen(f"weight_0_{n}", n) == [0, *[B[0, n]] * len(A), 0]
         assert seen(f"activation_0_{n}", n) == [0, *A[:, 0], 0]
-        assert seen(f"activation_{n}_0", n) == [0, *A[:, n], 0]
-        assert seen(f"sum_3_{n}", 5 + n) == [0, *(A @ B)[:, n], 0]
+        assert seen(f"activation_{n}_0", 2 * n) == [0, *A[:, n], 0]
+        assert seen(f"sum_3_{n}", 9 + n) == [0, *(A @ B)[:, n], 0]
 
 
 def test_a_bank_is_read_only_while_it_shows_an_open_row(run):

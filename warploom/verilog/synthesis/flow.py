@@ -23,6 +23,8 @@ from warploom.verilog.synthesis.paths import Paths, Step
 
 #: A module is mapped again if a path that is too long spends this share of its time in it.
 _WORTH_THE_EFFORT, _NEARLY_CRITICAL = 0.08, 0.97
+#: But not one with more gates than this, for which ABC would need gigabytes and hours.
+_MOST_GATES = 100_000
 _WARNINGS = {
     "latches": "Latch inferred for signal",
     "undriven nets": "is used but has no driver",
@@ -105,7 +107,8 @@ def synthesise(
         limit = max([period, *(_NEARLY_CRITICAL * path[-1].time for path in found)])
         slow = (path for path in found if path[-1].time > limit)
         wanted = {name for path in slow for name in _modules_on(path, _WORTH_THE_EFFORT * limit)}
-        if not (wanted := wanted - improved):
+        wanted = {name for name in wanted - improved if timed[name].size["gates"] <= _MOST_GATES}
+        if not wanted:
             break
         improved |= wanted
         paths = map_all(sorted(wanted), Effort.HIGH)

@@ -71,9 +71,11 @@ def nodes_of(nets: np.ndarray) -> np.ndarray:
 
 def _add_ram(parts: _Parts, name: str, cell: dict[str, Any], fo4: float) -> None:
     pins = {pin: _nets(bits) for pin, bits in cell["connections"].items()}
-    fields = ("SIZE", "WIDTH", "RD_PORTS", "WR_PORTS")
-    rows, width, reads, writes = (int(cell["parameters"][each], 2) for each in fields)
+    fields = ("SIZE", "WIDTH", "RD_PORTS")
+    rows, width, reads = (int(cell["parameters"][each], 2) for each in fields)
     clocked = [flag == "1" for flag in cell["parameters"]["RD_CLK_ENABLE"][::-1]]
+    # A write with an enable for each byte reaches Yosys as many ports, each of a few bits.
+    writes = -(-sum(bit != "0" for bit in cell["connections"]["WR_EN"]) // width)
     parts.rams.append(ram := Ram(name, rows, width, reads, writes, all(clocked)))
     taken = [pins[pin] for pin in ("WR_ADDR", "WR_DATA", "WR_EN", "RD_EN", "RD_SRST")]
     ports = zip(np.split(pins["RD_ADDR"], reads), np.split(pins["RD_DATA"], reads), strict=True)

@@ -79,7 +79,7 @@ def _block_name(instance: Instance) -> str:
     names = []
     for name in instance.path:
         names.append(re.sub(r"_?(?<!^l)\d+$", "", name))
-        if names[-1] not in _OPENED:
+        if names[-1] not in _OPENED or names[-1] in names[:-1]:
             break
     return ".".join(names).removeprefix("gpu.") or "chip"
 
