@@ -20,23 +20,21 @@ from warploom.ops.gemm.steps import Work, count
 class CostModel:
     """Prices in cycles. The defaults are those of a calibration on the ``default`` preset."""
 
-    launch: float = 590.0  # Before the first step, and after the last store.
-    producer: float = 230.0  # Its instructions for a step.
-    consumer: float = 265.0
-    command: float = 35.0  # From a barrier until the array has its command.
-    latency: float = 7.5  # Of a fetch.
-    line: float = 1.04
-    dram_line: float = 0.5
-    dram_row: float = 1.8
-    stored_line: float = 1.0
-    tile: float = 120.0  # The consumer's instructions to store one.
-    epilogue: float = 2100.0  # Its cold code, and a last patch's way to memory.
-    patch: float = 300.0  # A warp's way through one, but for its rows.
-    alone: float = (
-        3.85  # No price: how much slower a row is for a warp that has the core to itself.
-    )
-    finish: float = 4.2  # For 32 results.
-    activate: float = 25.0
+    launch: float = 393.0  # Before the first step, and after the last store.
+    producer: float = 127.0  # Its instructions for a step.
+    consumer: float = 127.0
+    command: float = 75.0  # From a barrier until the array has its command.
+    latency: float = 7.0  # Of a fetch.
+    line: float = 1.05
+    dram_line: float = 0.35
+    dram_row: float = 1.91
+    stored_line: float = 1.01
+    tile: float = 91.0  # The consumer's instructions to store one.
+    epilogue: float = 2184.0  # Its cold code, and a last patch's way to memory.
+    patch: float = 244.0  # A warp's way through one, but for its rows.
+    alone: float = 2.53  # No price: how much slower a row is for a warp alone on its core.
+    finish: float = 1.86  # For 32 results.
+    activate: float = 24.0
 
     def predict(self, work: Work) -> np.ndarray:
         """The cycles of each tiling."""
