@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 import triton
@@ -74,9 +75,7 @@ class Driver(DriverBase):
 
     def get_active_torch_device(self) -> Any:  # noqa: ANN401
         """PyTorch's tensors stay on the host, and each launch borrows them."""
-        import torch  # pyright: ignore[reportMissingImports]
-
-        return torch.device("cpu")
+        return import_module("torch").device("cpu")
 
     def get_device_interface(self) -> Any:  # noqa: ANN401
         """Only Triton's timers ask for it, once for each benchmark."""
