@@ -1,6 +1,7 @@
 """A sweep's results as CSV, and as a picture for each workload."""
 
 import csv
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -103,15 +104,18 @@ def _lines(axes: Any, measured: Measured, along: str) -> None:  # noqa: ANN401
 def _against_area(axes: Any, measured: Measured) -> None:  # noqa: ANN401
     """A line joins, and the legend names, the configs that no smaller one beats."""
     points = sorted((x.area_mm2 or 0, x.cycles or 0, point.label) for point, x in measured)
-    best = points[:1]
-    for point in points:
-        best += [point] * (point[1] < best[-1][1])
+    best: list[tuple[float, int, str]] = []
+    fewest = math.inf
+    for area, taken, label in points:
+        if taken < fewest:
+            best.append((area, taken, label))
+            fewest = taken
     areas, cycles, _ = zip(*points, strict=True)
     axes.scatter(areas, cycles, color="lightgrey", zorder=2)
     axes.step([x[0] for x in best], [x[1] for x in best], where="post", color=INK, zorder=1)
-    for n, (area, fewest, label) in enumerate(best):
+    for n, (area, taken, label) in enumerate(best):
         style = {"color": COLOURS[n % len(COLOURS)], "marker": "os^"[n // len(COLOURS) % 3]}
-        axes.scatter(area, fewest, label=literal(label), zorder=3, **style)
+        axes.scatter(area, taken, label=literal(label), zorder=3, **style)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     axes.set(xlabel="area of cells and RAMs, mm²", ylabel="cycles")
     axes.set(xlim=(0, 1.1 * max(areas)), ylim=(0, 1.1 * max(cycles)))

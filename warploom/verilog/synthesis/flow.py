@@ -62,13 +62,11 @@ def _modules_on(path: list[Step], least: float) -> set[str]:
 def _lost_rams(verilog: str, timed: Timed) -> int:
     """Arrays of the Verilog that are written and read, but are no RAM any more."""
     arrays = re.findall(r"reg (?:\[\d+:0\] )?(\w+) \[0:[1-9]", verilog)
-    is_used = (
-        re.search(rf"= {name}\[", verilog) and re.search(rf"\b{name}\[.*<=", verilog)
-        for name in arrays
-    )
+    kept = {ram.name for ram in timed.rams}
     return sum(
-        bool(used) and name not in [ram.name for ram in timed.rams]
-        for name, used in zip(arrays, is_used, strict=True)
+        bool(re.search(rf"= {name}\[", verilog) and re.search(rf"\b{name}\[.*<=", verilog))
+        for name in arrays
+        if name not in kept
     )
 
 
