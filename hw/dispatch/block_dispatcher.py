@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 from warploom.hw.interfaces.blocks import Block
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.invariants import at_most_one, subset
+from warploom.hw.parts.replacing import replaceable
 from warploom.hw.parts.round_robin import RoundRobin
 
 
@@ -30,6 +31,7 @@ class BlockDispatcher(wiring.Component):
         inputs = {"queues": In(stream.Signature(Block)).array(queues), "fits": In(cores)}
         super().__init__(inputs | {"block": Out(Block), "place": Out(cores), "active": Out(1)})
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.queue_turn = queue_turn = RoundRobin(len(self.queues))

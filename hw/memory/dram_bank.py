@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DramTiming
 from warploom.hw.parts.invariants import implies
+from warploom.hw.parts.replacing import replaceable
 
 
 class BankState(enum.Enum, shape=2):
@@ -50,6 +51,7 @@ class DramBank(wiring.Component):
         commands = {name: In(1) for name in ("activate", "precharge", "read", "write")}
         super().__init__({**commands, "state": Out(BankState), "may_close": Out(1)})
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m, t, state = Module(), self.timing, self.state
         # The state changes a cycle after the wait ends.

@@ -16,6 +16,7 @@ from warploom.arch.config import LINE_BYTES, PLACEMENT_PERIOD
 from warploom.hw.memory.bus import LINE_ADDRESS_BITS
 from warploom.hw.parts.bits import encode, one_hot
 from warploom.hw.parts.invariants import at_most_one
+from warploom.hw.parts.replacing import replaceable
 
 HASHED_BITS = exact_log2(PLACEMENT_PERIOD // LINE_BYTES)
 _SETS_PER_WORD = 32
@@ -51,6 +52,7 @@ class TagArray(wiring.Component):
         changes = {"insert": In(1), "remove": In(1), "clear": In(1)}
         super().__init__({"line": In(LINE_ADDRESS_BITS), **results, **changes})
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         set_bits, low = exact_log2(self.sets), self.implied_bits

@@ -4,6 +4,8 @@ from amaranth.hdl import Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from warploom.hw.parts.replacing import replaceable
+
 
 class Queue(wiring.Component):
     """Holds up to ``depth`` items in a small RAM.
@@ -22,6 +24,7 @@ class Queue(wiring.Component):
         items = stream.Signature(shape)
         super().__init__({"put": In(items), "get": Out(items), "level": Out(range(depth + 1))})
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         put, get = Value.cast(self.put.payload), Value.cast(self.get.payload)

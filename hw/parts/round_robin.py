@@ -5,6 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.hw.parts.bits import encode, lowest_bit
+from warploom.hw.parts.replacing import replaceable
 
 
 class RoundRobin(wiring.Component):
@@ -31,6 +32,7 @@ class RoundRobin(wiring.Component):
             }
         )
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         later = Signal.like(self.requests)  # Those after the one served last.

@@ -6,7 +6,7 @@ and emit every copy, and a simulator would compile each of them. ``shared(Lane, 
 ``Lane(...)``, but all its copies are instances of one Verilog module.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
@@ -16,6 +16,7 @@ from amaranth.lib import wiring
 
 Parameters = ParamSpec("Parameters")
 Block = TypeVar("Block", bound=wiring.Component)
+Replacements = Mapping[type, Callable[[Any], wiring.Component]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Target:
     """The Verilog that blocks have added, by file name."""
     renamer: type[DomainRenamer] = DomainRenamer
     """What moves a block to another clock domain."""
+    replacements: Replacements = field(default_factory=dict)
+    """For a kind of block, what makes a stand-in for one; see ``replacing.py``."""
 
     def add_file(self, filename: str, content: str) -> None:
         """Add the Verilog of a module that an ``Instance`` names, as on Amaranth's platforms."""

@@ -22,6 +22,7 @@ from amaranth.utils import exact_log2
 
 from warploom.arch.config import PRODUCTS_PER_CELL
 from warploom.arch.operations import MmaFormat
+from warploom.hw.parts.replacing import replaceable
 from warploom.hw.parts.wires import register
 from warploom.hw.tensor.dot_product import (
     as_number,
@@ -79,6 +80,7 @@ class Cell(wiring.Component):
             }
         )
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         mode = self.mode_in

@@ -20,6 +20,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import PRODUCTS_PER_CELL, SUM_CYCLES, array_latency
+from warploom.hw.parts.replacing import replaceable
 from warploom.hw.parts.sharing import shared
 from warploom.hw.parts.wires import register
 from warploom.hw.tensor.cell import Cell, Mode, weight_load
@@ -74,6 +75,7 @@ class SystolicArray(wiring.Component):
         self.latency = array_latency(depth, columns, numerics)
         super().__init__(array_members(depth, columns))
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         lefts, columns = self._left_edge(m), len(self.sums)

@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warploom.arch.config import Config
 from warploom.arch.hashing import digest, sources_hash
@@ -18,6 +18,9 @@ from warploom.external.toolchain import Progress, quiet
 from warploom.sim.build import PROGRAM, Builder
 from warploom.sim.hierarchy import Hierarchy
 from warploom.verilog import TOP
+
+if TYPE_CHECKING:
+    from warploom.hw.parts.sharing import Replacements
 
 COVERAGE_FOLDER = "WARPLOOM_COVERAGE"
 """The variable that names a folder, in which each simulator leaves its counts when it ends."""
@@ -30,6 +33,41 @@ def hardware_hash() -> str:
     return sources_hash("arch", "hw", "verilog", "sim", tools=["amaranth"])
 
 
+def _elaborate(
+    config: Config,
+    builder: Builder,
+    progress: Progress,
+    traced: bool,
+    random_delays: bool,
+    exported: bool,
+    replacements: "Replacements | None" = None,
+) -> dict[str, str]:
+    """All that Verilator is given, by file name."""
+    progress("elaborating the GPU")
+    from warploom.sim.board import Board
+    from warploom.sim.wave_views import add_views
+    from warploom.verilog.design import convert
+    from warploom.verilog.emitter import Style
+
+    with builder.preparing():
+        board = Board(config, random_delays=random_delays, views=traced)
+        style = Style.TRACED if traced else Style.EXPORT if exported else Style.FAST
+        design = convert(
+            board,
+            TOP,
+            style,
+            checks=not builder.coverage,
+            dissolved=("chip", "gpu") if traced else (),
+            replacements=replacements,
+        )
+    files = design.verilator_files() | design.with_files(board.sources())
+    if traced:
+        modules = design.signals()
+        files["views.sv"] = add_views(modules, config)
+        files[_SIGNALS] = json.dumps(modules)
+    return files
+
+
 def _verilog(
     config: Config,
     builder: Builder,
@@ -38,30 +76,10 @@ def _verilog(
     random_delays: bool = False,
     exported: bool = False,
 ) -> Path:
-    """The cache's folder of all that Verilator is given."""
+    """The cache's folder of those files."""
 
     def elaborate(folder: Path) -> None:
-        progress("elaborating the GPU")
-        from warploom.sim.board import Board
-        from warploom.sim.wave_views import add_views
-        from warploom.verilog.design import convert
-        from warploom.verilog.emitter import Style
-
-        with builder.preparing():
-            board = Board(config, random_delays=random_delays, views=traced)
-            style = Style.TRACED if traced else Style.EXPORT if exported else Style.FAST
-            design = convert(
-                board,
-                TOP,
-                style,
-                checks=not builder.coverage,
-                dissolved=("chip", "gpu") if traced else (),
-            )
-        files = design.verilator_files() | design.with_files(board.sources())
-        if traced:
-            modules = design.signals()
-            files["views.sv"] = add_views(modules, config)
-            files[_SIGNALS] = json.dumps(modules)
+        files = _elaborate(config, builder, progress, traced, random_delays, exported)
         for name, text in files.items():
             (folder / name).write_text(text)
 
@@ -99,5 +117,22 @@ def build_chip(
     files = {file.name: file.read_text() for file in sources if file.suffix not in ("", ".json")}
     if inside:
         files |= Hierarchy(json.loads((folder / _SIGNALS).read_text())).visible(inside)
+    return _program(builder, files, progress)
+
+
+def build_changed_chip(
+    config: Config, replacements: "Replacements", progress: Progress = quiet
+) -> Path:
+    """The simulator program of a chip with stand-ins for some blocks.
+
+    No hash of the package's sources covers those, so the chip is elaborated every time. The
+    program is still found by its Verilog, and so is never that of an earlier design.
+    """
+    builder = Builder(None, progress)
+    files = _elaborate(config, builder, progress, False, False, False, replacements)
+    return _program(builder, files, progress)
+
+
+def _program(builder: Builder, files: dict[str, str], progress: Progress) -> Path:
     name = f"chip-{digest(builder.key, files)}"
     return cached(name, lambda folder: builder.build(folder, TOP, files), progress) / PROGRAM

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 from xml.etree import ElementTree
 
 import cocotb_tools.config
@@ -94,13 +94,14 @@ def run_tests(
     random_start: int | None = None,
     inherited: Sequence[int] = (),
     results: Path | None = None,
+    output: IO[bytes] | None = None,
 ) -> None:
     """Run the cocotb tests of ``module``; raise unless some ran and all passed."""
     with tempfile.TemporaryDirectory(prefix="warploom-") as folder:
         results = results or Path(folder) / "results.xml"
         env = cocotb_environment(module, results, random_start) | dict(variables)
         sys.stdout.flush()
-        process = processes.start([program], env, inherited=inherited)
+        process = processes.start([program], env, output, inherited=inherited)
         try:
             status = process.wait()
         finally:

@@ -55,12 +55,13 @@ def chip_simulator(
     random_delays: bool = False,
     inside: bool | Sequence[str] = False,
     exported: bool = False,
+    program: Path | None = None,
 ) -> Iterator[Simulator]:
-    """Build the chip's simulator, and open the files that it writes."""
+    """Build the chip's simulator, unless given a ``program``, and open the files it writes."""
     with ExitStack() as stack:
         variables = stack.enter_context(recording(waves, config, progress)) if waves else {}
         kind = waves.format if waves else None
-        program = build_chip(
+        program = program or build_chip(
             config, kind, progress, random_delays=random_delays, inside=inside, exported=exported
         )
         dram = stack.enter_context(closing(DramContents(config.dram_bytes)))
@@ -103,6 +104,7 @@ class RtlPort:
     What the hardware's ``Print`` statements write goes to ``sys.stdout``.
     With ``random_delays`` the way to DRAM stalls at random; that is another build.
     So is ``exported``, which simulates the Verilog that ``warploom verilog`` writes.
+    ``program`` is a simulator that the caller has built, and that runs in place of any of those.
     """
 
     def __init__(
@@ -116,11 +118,18 @@ class RtlPort:
         random_start: int | None = None,
         random_delays: bool = False,
         exported: bool = False,
+        program: Path | None = None,
     ) -> None:
         self._progress = progress or quiet
         with ExitStack() as stack:
             prepared = chip_simulator(
-                config, self._progress, waves, trace, random_delays=random_delays, exported=exported
+                config,
+                self._progress,
+                waves,
+                trace,
+                random_delays=random_delays,
+                exported=exported,
+                program=program,
             )
             program, variables, descriptors = stack.enter_context(prepared)
             if profile is not None:

@@ -60,6 +60,11 @@ def _last_recording() -> Path:
     return cache_folder("waves") / "last"
 
 
+def remember(path: Path) -> None:
+    """Make this the waveform that is shown when none is named."""
+    _last_recording().write_bytes(bytes(path))
+
+
 def _check_room(path: Path) -> None:
     """Verilator does not say why a waveform ends early, so see whether it could have grown."""
     if not path.exists() or path.is_fifo():
@@ -96,7 +101,7 @@ def recording(waves: Waves, config: Config, progress: Progress) -> Iterator[dict
     finally:
         _check_room(waves.path)
         layout.complete((first, last))
-        _last_recording().write_bytes(bytes(waves.path))
+        remember(waves.path)
 
 
 def open_in_gtkwave(

@@ -13,7 +13,7 @@ from amaranth.lib import wiring
 
 from warploom.arch.errors import InputError
 from warploom.hw.parts.clock_gate import GATE_MODULE, GATE_VERILOG
-from warploom.hw.parts.sharing import Target, ports_of
+from warploom.hw.parts.sharing import Replacements, Target, ports_of
 from warploom.verilog import TOP
 from warploom.verilog.descriptions import kind_of
 from warploom.verilog.elaboration import Ports, Renamer, build_netlist, quick_elaboration
@@ -83,12 +83,16 @@ def module_of(block: wiring.Component, target: Target, top: bool) -> tuple[Fragm
 
 
 class _Converter:
-    def __init__(self, options: Options, top: str, gate_clocks: bool) -> None:
+    def __init__(
+        self, options: Options, top: str, gate_clocks: bool, replacements: Replacements
+    ) -> None:
         self._options, self._exported = options, options.style is Style.EXPORT
         self._library = Library(top, merge=self._exported)
         self.design = Design(options.style, modules=self._library.texts)
         files, gate_clocks = self.design.files, gate_clocks or not self._exported
-        self._target = Target(self.define, gate_clocks, files=files, renamer=Renamer)
+        self._target = Target(
+            self.define, gate_clocks, files=files, renamer=Renamer, replacements=replacements
+        )
         self._defined: dict[wiring.Component, tuple[str, list[str]]] = {}
 
     def define(self, block: wiring.Component, top: bool = False) -> tuple[str, list[str]]:
@@ -116,15 +120,17 @@ def convert(
     checks: bool = False,
     dissolved: tuple[str, ...] = (),
     gate_clocks: bool = False,
+    replacements: Replacements | None = None,
 ) -> Design:
     """The Verilog of ``component``, as a module with its ports and ``clk`` and ``rst``.
 
     The names of all modules begin with ``prefix``. With ``checks``, even ``Style.EXPORT`` keeps
     ``Assert`` and ``Print``. The blocks along the path ``dissolved`` become part of the top.
     With ``gate_clocks``, even ``Style.EXPORT`` stops clocks where it would else enable registers.
+    ``replacements`` puts other designs in the place of some kinds of blocks.
     """
     options = Options(style, checks or style is not Style.EXPORT, dissolved, prefix)
-    converter = _Converter(options, prefix + name, gate_clocks)
+    converter = _Converter(options, prefix + name, gate_clocks, replacements or {})
     design = converter.design
     with quick_elaboration():
         design.top, _ = converter.define(component, top=True)

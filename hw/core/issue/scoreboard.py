@@ -21,6 +21,7 @@ from warploom.hw.interfaces.pipeline import (
 from warploom.hw.parts.bits import one_hot, select
 from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.ports import flow
+from warploom.hw.parts.replacing import replaceable
 
 
 class Scoreboard(wiring.Component):
@@ -47,6 +48,7 @@ class Scoreboard(wiring.Component):
             }
         )
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m, issued = Module(), self.issued.payload
         releases = [self.releases.fast, self.releases.slow]

@@ -15,6 +15,7 @@ from warploom.hw.parts.bits import encode, lowest_bit, one_hot
 from warploom.hw.parts.choices import look_up
 from warploom.hw.parts.invariants import at_most_one, implies, subset
 from warploom.hw.parts.ports import flow
+from warploom.hw.parts.replacing import replaceable
 from warploom.hw.parts.round_robin import RoundRobin
 
 #: After this many issues, the warp whose turn it is gets ahead of whatever the policy prefers.
@@ -50,6 +51,7 @@ class WarpScheduler(wiring.Component):
             }
         )
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         chosen = Signal(self.warps)  # One-hot.

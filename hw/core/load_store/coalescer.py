@@ -1,14 +1,14 @@
 """The coalescer turns the addresses of a warp into as few memory requests as it can.
 
-Each cycle it takes the first lane that is still waiting, and serves with it all lanes in the same
-64-byte line. 32 consecutive floats cost two requests; 32 floats a row apart cost 32. That factor is
-why GPU programmers care which thread touches which address.
+All lanes in the same 64-byte line share a request (``line_splitter.py``). 32 consecutive floats
+cost two requests; 32 floats a row apart cost 32. That factor is why GPU programmers care which
+thread touches which address.
 
     lanes > pick a line > request ...... response > gather > registers
                  '--------> tickets, in order --------^
 """
 
-from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -21,16 +21,15 @@ from warploom.hw.core.load_store.access import (
     returns_data,
 )
 from warploom.hw.core.load_store.gather import Gather, fill_ticket, ticket
+from warploom.hw.core.load_store.line_splitter import LineSplitter, Sharing
 from warploom.hw.core.load_store.scatter import scatter
 from warploom.hw.interfaces.observation import RowAccess
 from warploom.hw.interfaces.pipeline import result
 from warploom.hw.memory.bus import LINE_SHIFT, LINE_WORDS, Bus, BusOp, BusPort
-from warploom.hw.parts.bits import first_set, lowest_bit
 from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.ports import moves
 from warploom.hw.parts.queue import Queue
-from warploom.hw.parts.wires import wire
 
 
 class Coalescer(wiring.Component):
@@ -64,22 +63,28 @@ class Coalescer(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, request = Module(), self.bus.request
         held = Signal(access(self.lanes), reset_less=True)  # The beat that is being served.
-        pending = Signal(self.lanes)  # Its lanes that have not had their request yet.
         op = held.to.op
 
-        served = self._pick_line(m, held, pending)
-        closes, sent = served == pending, moves(request)
-        m.d.comb += self.accesses.ready.eq(~self.sending | sent & closes)
+        # The splitter names the lanes of one request after another.
+        m.submodules.splitter = splitter = LineSplitter(self.lanes)
+        groups, sent = splitter.groups, moves(request)
+        served, closes = groups.payload.lanes, groups.payload.last
+        m.d.comb += [
+            self.accesses.ready.eq(~self.sending | sent & closes),
+            splitter.beat.valid.eq(moves(self.accesses)),
+            splitter.beat.payload.eq(self.accesses.payload.mask),
+            splitter.addresses.eq(held.addresses),
+            groups.ready.eq(sent),
+        ]
         with m.If(moves(self.accesses)):
-            m.d.sync += [held.eq(self.accesses.payload), pending.eq(self.accesses.payload.mask)]
-        with m.Else():
-            m.d.sync += pending.eq(Mux(sent, pending & ~served, pending))
+            m.d.sync += held.eq(self.accesses.payload)
+        self._make_request(m, held, splitter)
 
         # A request that will be answered leaves a ticket: which lanes want which of its bytes.
         m.submodules.tickets = tickets = Queue(ticket(self.lanes), self.in_flight)
         fill_ticket(m, tickets.put.payload, held, served, closes)
         m.d.comb += [
-            self.sending.eq(pending.any()),
+            self.sending.eq(groups.valid),
             request.valid.eq(self.sending & (tickets.put.ready | ~returns_data(op))),
             tickets.put.valid.eq(sent & returns_data(op)),
         ]
@@ -93,34 +98,28 @@ class Coalescer(wiring.Component):
             request.payload.last.eq(held.traced & closes),
         ]
         describe_row(m, self.seen, held, served)
-        m.d.sync += Assert(implies(pending, served), "a request serves no lane")
         return m
 
-    def _pick_line(self, m: Module, held: data.View, pending: Value) -> Value:
-        """Makes the request of the first pending lane. Returns all the lanes that it serves."""
-        request, served = self.bus.request.payload, Signal(self.lanes)
-        leader = wire(m, "leader", first_set(pending))
-        address = wire(m, "address", held.addresses[leader])
-        line = address[LINE_SHIFT:]
-        same_line = Cat(held.addresses[n][LINE_SHIFT:] == line for n in range(self.lanes))
+    def _make_request(self, m: Module, held: data.View, splitter: LineSplitter) -> None:
+        """Fills in the request for the splitter's group of lanes."""
+        request, group = self.bus.request.payload, splitter.groups.payload
         m.d.comb += [
-            request.line.eq(line),
-            request.word.eq(address[2:LINE_SHIFT]),
+            request.line.eq(group.address[LINE_SHIFT:]),
+            request.word.eq(group.address[2:LINE_SHIFT]),
             request.atomic.eq(held.atomic),
         ]
         with m.Switch(held.to.op):
             with m.Case(*LOADS, MemoryOp.COPY_ASYNC):
-                m.d.comb += [served.eq(pending & same_line), request.op.eq(BusOp.READ)]
+                m.d.comb += [splitter.sharing.eq(Sharing.BY_LINE), request.op.eq(BusOp.READ)]
             with m.Case(MemoryOp.STORE):
-                m.d.comb += [served.eq(pending & same_line), request.op.eq(BusOp.WRITE)]
-                row, strobes = scatter(m, held, served, LINE_WORDS)
+                m.d.comb += [splitter.sharing.eq(Sharing.BY_LINE), request.op.eq(BusOp.WRITE)]
+                row, strobes = scatter(m, held, group.lanes, LINE_WORDS)
                 m.d.comb += [request.data.eq(row), request.strobes.eq(strobes)]
-            with m.Case(MemoryOp.ATOMIC):  # Each lane must see the result of the one before.
-                m.d.comb += [served.eq(lowest_bit(pending)), request.op.eq(BusOp.ATOMIC)]
-                m.d.comb += request.data.eq(Cat(atomic_operands(held, leader)))
+            with m.Case(MemoryOp.ATOMIC):
+                m.d.comb += [splitter.sharing.eq(Sharing.NONE), request.op.eq(BusOp.ATOMIC)]
+                m.d.comb += request.data.eq(Cat(atomic_operands(held, group.leader)))
             with m.Case(MemoryOp.FENCE):
-                m.d.comb += [served.eq(pending), request.op.eq(BusOp.FENCE)]
-        return served
+                m.d.comb += [splitter.sharing.eq(Sharing.ALL), request.op.eq(BusOp.FENCE)]
 
     def _gather_lines(self, m: Module, tickets: stream.Interface) -> None:
         """Lines come back in the order of their requests, so the oldest ticket is the right one."""

@@ -18,6 +18,7 @@ from warploom.hw.interfaces.pipeline import WARP_BITS, Group, vector
 from warploom.hw.parts.bits import tree
 from warploom.hw.parts.invariants import implies, subset
 from warploom.hw.parts.ports import flow
+from warploom.hw.parts.replacing import replaceable
 
 Choice = data.StructLayout(
     {
@@ -55,6 +56,7 @@ class Divergence(wiring.Component):
         outputs = {"group": Out(flow(Group)), "arrived": Out(flow(WARP_BITS)), "active": Out(1)}
         super().__init__({"choice": In(flow(Choice))} | outputs)
 
+    @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
         # First stage: a tree of comparators finds the lowest PC, and the threads that are at it.
