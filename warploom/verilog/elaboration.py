@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 from amaranth.hdl import ClockDomain, DomainRenamer, Fragment, MemoryInstance, Signal, Value
@@ -319,3 +320,31 @@ def build_netlist(
     for domain in fragment._propagate_domains(ClockDomain):
         pins += [(None, signal, ir.PortDirection.Input) for signal in (domain.clk, domain.rst)]
     return _Translation(_Design(_Lowerer()(fragment), pins, hierarchy=(name,)), has_pins).netlist
+
+
+def same_cycle_inputs(fragment: Any, ports: Ports) -> dict[str, frozenset[str] | None]:  # noqa: ANN401
+    """For each output, the inputs that reach it with no register between; None if it is constant.
+
+    Raises if the logic has a loop, or uses a clock domain that the fragment lacks.
+    """
+    fragment._propagate_domains(lambda _: None)
+    pins = [(port, *pin) for port, pin in directed(ports).items()]
+    design, netlist = _Design(_Lowerer()(fragment), pins, hierarchy=("top",)), nir.Netlist()
+    ir.NetlistEmitter(netlist, design).emit_fragment(design.fragment, None)
+    if _has_loop(netlist):
+        netlist.check_comb_cycles()
+    netlist.resolve_all_nets()
+    inputs = netlist.top.ports_i.items()
+    names = {first + bit: name for name, (first, width) in inputs for bit in range(width)}
+
+    @cache
+    def reaching(net: Any) -> frozenset[str]:  # noqa: ANN401
+        if net.is_const or net.cell == 0:
+            return frozenset([] if net.is_const else [names[net.bit]])
+        edges = netlist.cells[net.cell].comb_edges_to(net.bit)
+        return frozenset().union(*(reaching(source) for source, _ in edges))
+
+    return {
+        name: None if nets.is_const else frozenset().union(*map(reaching, nets))
+        for name, nets in netlist.top.ports_o.items()
+    }
