@@ -25,10 +25,12 @@ PYTHON ?= python3
 CONFIG ?= default
 BIN := .venv/bin
 WARPLOOM := $(BIN)/python -m warploom
-# A stamp for each set of packages: what `make sim` needs, that and an extra, and everything.
+# A stamp for each set of packages: what `make sim` needs, that and an extra, everything in the lock
+# file, and that with PyTorch.
 BASE := .venv/installed-base
 EXTRA := .venv/installed-extra
 EVERYTHING := .venv/installed
+TORCH := .venv/installed-torch
 WORKLOADS := gemm attention life matadd
 
 recording = $(if $(filter-out 0,$(WAVES)),--waves build/$(1).$(if $(filter vcd,$(WAVES)),vcd,fst)) \
@@ -72,10 +74,10 @@ bench: $(EXTRA)-models $(EXTRA)-plots $(EXTRA)-triton
 signoff: $(EVERYTHING)
 	@$(WARPLOOM) signoff $(ARGS)
 
-test: $(EVERYTHING)
+test: $(TORCH)
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile $(ARGS)
 
-lint: $(EVERYTHING)
+lint: $(TORCH)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
@@ -111,5 +113,13 @@ $(EXTRA)-%: $(BASE)
 
 $(EVERYTHING): $(BASE)
 	@echo "adding all extras and the tools for tests to .venv"
+	@$(call install,--requirement requirements.lock)
+	@touch $@
+
+# Only pip finds a CPU build of PyTorch that it has been pointed to. A CUDA build brings a Triton of
+# its own, so the lock file is applied again afterwards.
+$(TORCH): $(EVERYTHING)
+	@echo "adding PyTorch to .venv"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0
 	@$(call install,--requirement requirements.lock)
 	@touch $@

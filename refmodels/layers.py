@@ -5,7 +5,7 @@ of summation. The bounds are of first order in the errors.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ def _gelu(x: np.ndarray) -> np.ndarray:
 
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0),
+    "relu_nan": lambda x: np.maximum(x, 0),
     "gelu": _gelu,
     "gelu_tanh": lambda x: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
     "silu": lambda x: x * _sigmoid(x),
@@ -68,6 +69,27 @@ def matmul(a: Bounded, b: Bounded) -> Bounded:
     left, right = abs(a.value), abs(b.value)
     error = (a.error + a.value.shape[-1] * _ULP * left) @ right
     return Bounded(a.value @ b.value, error + (left @ b.error if b.error.any() else 0))
+
+
+def convolution(x: Bounded, w: Bounded, windows: Sequence[Sequence[int]]) -> Bounded:
+    """Of images x three axes x groups x channels, with groups x (taps x channels) x filters.
+
+    Each axis has a window: its results, taps, stride, padding and dilation. The result is a matrix
+    of pixels x filters.
+    """
+
+    def patches(image: np.ndarray) -> np.ndarray:
+        for axis, (results, taps, stride, padding, dilation) in zip(
+            (1, 3, 5), windows, strict=True
+        ):
+            at = np.add.outer(np.arange(results) * stride, np.arange(taps) * dilation) - padding
+            with_zero = np.insert(image, 0, 0, axis)
+            image = with_zero.take((at + 1) * ((at >= 0) & (at < image.shape[axis])), axis)
+        groups, depth, _ = w.value.shape
+        return image.transpose(7, 0, 1, 3, 5, 2, 4, 6, 8).reshape(groups, -1, depth)
+
+    sums = matmul(Bounded(*map(patches, x)), w)
+    return Bounded(*(np.concatenate(list(each), 1) for each in sums))
 
 
 def activate(x: Bounded, name: str) -> Bounded:

@@ -54,15 +54,15 @@ def test_weights_stay_until_they_change_and_shapes_may(compiled, emu):
     with emu.measure() as run, profiling() as rows:
         call(x)
     assert run.copy_cycles == (3 * 64 + 3 * 32) * 4 // 32
-    assert [row.macs for row in rows if row.name == "matmul"] == [3 * 64 * 32]
+    assert [row.macs for row in rows if row.name == "matmul+add"] == [3 * 64 * 32]
     net.weight.data *= 2
     for each in (x, torch.randn(5, 64), torch.randn(7, 64)):
         torch.testing.assert_close(call(each), net(each), atol=5e-3, rtol=0)
 
 
 def test_nothing_runs_on_the_cpu_in_silence(compiled):
-    with pytest.raises(wl.InputError, match=r"no lowering for aten\.sort"):
-        compiled(lambda x: x.sort())(torch.ones(3))
+    with pytest.raises(wl.InputError, match=r"no lowering for aten\._fft_r2c"):
+        compiled(lambda x: torch.fft.rfft(x))(torch.ones(3))
     with pytest.warns(UserWarning, match="on the CPU"):
         compiled(lambda x: (x + x, print()))(torch.ones(3))
 

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 
+from warploom.arch.errors import how_to_install
 from warploom.bench import baselines, models, seeded
 from warploom.bench.problem import Family, Problem
 from warploom.ops.ladders import attention, bandwidth, gemm, hgemm, life
@@ -52,6 +54,17 @@ def _triton(name: str) -> Callable[..., Array]:
     return lambda *arrays: getattr(import_module(f"{__package__}.triton_kernels"), name)(*arrays)
 
 
+def _pytorch(name: str) -> Callable[..., Problem]:
+    """So is PyTorch."""
+
+    def pose(gpu: Device, size: int) -> Problem:
+        if not find_spec("torch"):
+            raise baselines.BaselineAbsent(f"PyTorch is not installed: {how_to_install('torch')}")
+        return getattr(import_module(f"{__package__}.pytorch_models"), name)(gpu, size)
+
+    return pose
+
+
 def _model(pose: Callable[..., Problem], form: str, *size: int) -> Case:
     return Case(Family(pose, form, size))
 
@@ -78,6 +91,10 @@ CASES = {
     "gpt2_q8_0": _model(partial(models.token, "Q8_0"), "CACHED_TOKENS", 1),
     "gpt2_q4_0": _model(partial(models.token, "Q4_0"), "CACHED_TOKENS", 1),
     "gpt2_text": _model(models.text, "PROMPTSxTOKENS", 5, 8),
+    "torch_resnet18": _model(_pytorch("resnet18"), "PIXELS", 224),
+    "torch_distilbert": _model(_pytorch("distilbert"), "TOKENS", 32),
+    "torch_dinov2": _model(_pytorch("dinov2"), "PIXELS", 224),
+    "torch_training": _model(_pytorch("training"), "STEPS", 1),
     "baseline_attention": Case(_attention(np.float32), baselines.attention),
     "baseline_life": Case(_LIFE, baselines.life),
     "baseline_sgemm": Case(_gemm(np.float32), partial(baselines.matmul, "sgemm_tiles.cu")),

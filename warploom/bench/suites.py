@@ -81,6 +81,7 @@ SUITES = {
         *(Point(p.case, p.size, change) for change in SWITCHES for p in SWITCHED),
     ],
     "models": [*map(usual, ["minilm", "gpt2_fp16", "gpt2_q8_0", "gpt2_q4_0"])],
+    "pytorch": [usual(name) for name in CASES if name.startswith("torch_")],
     "small": [
         Point(name, case.family.small)
         for name, case in CASES.items()
@@ -90,7 +91,7 @@ SUITES = {
 HOST = "host"
 DEFAULT, EVERYTHING = (
     ["targets", "ladders", "models", HOST],
-    ["targets", "ladders", "scaling", "switches", "models", HOST],
+    ["targets", "ladders", "scaling", "switches", "models", "pytorch", HOST],
 )
 
 

@@ -29,6 +29,8 @@ def _can_use(node: Node, ref: Ref, role: str) -> bool:
     """Whether the node's kernel takes such an input, or with no ``role`` such a result."""
     if node.op in ELEMENTWISE:
         return True
+    if node.op == "general":  # Its formula holds the addresses.
+        return False
     if node.op == "matmul" and role in ("a", "b", ""):
         return is_matrix(ref.layout)
     return ref.layout.strides[-1] == 1 if node.op == "attention" else ref.row_major
@@ -46,9 +48,10 @@ def _write_directly(first: Node, then: Node, role: str) -> Node | None:
 
 
 def _write_both(nodes: Rewriter, copy: Node) -> bool:
-    """A row kernel whose FP32 result is needed anyway writes the FP16 one beside it."""
+    """A kernel whose FP32 result is needed anyway writes the FP16 one beside it."""
     source, first = copy.inputs["a"], nodes.producer(copy.inputs["a"])
-    if not first or first.op not in BY_ROWS or [x.dtype for x in first.outputs] != [SINGLE]:
+    writes_two = first and first.op in (*BY_ROWS, "convolution")
+    if not first or not writes_two or [x.dtype for x in first.outputs] != [SINGLE]:
         return False
     in_order = source.whole and copy.output.whole
     if not (in_order and copy.output.dtype == HALF and copy.output.buffer.array is None):

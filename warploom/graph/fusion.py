@@ -1,6 +1,6 @@
 """Passes that give one kernel the work of several, and so save launches and trips to memory."""
 
-from warploom.graph.nodes import SINGLE, Node, Ref
+from warploom.graph.nodes import PRODUCTS, SINGLE, Node, Ref
 from warploom.graph.rewriting import Rewriter
 from warploom.ops.fused_attention import MAX_HEAD_SIZE
 from warploom.ops.layout import broadcast, transposed
@@ -13,8 +13,9 @@ def _continues(first: Node, op: str, then: Node, role: str) -> bool:
 
 
 def _is_open(first: Node, then: Node, role: str) -> bool:
-    """Whether it is a matmul whose epilogue can take a further step."""
-    return _continues(first, "matmul", then, role) and "function" not in first.settings
+    """Whether it is a product whose epilogue can take a further step."""
+    is_product = first.op in PRODUCTS and "function" not in first.settings
+    return is_product and _continues(first, first.op, then, role)
 
 
 def _other(then: Node, role: str) -> Ref:
@@ -31,11 +32,15 @@ def _with(first: Node, then: Node, **inputs: Ref) -> Node:
 
 
 def bias(first: Node, then: Node, role: str) -> Node | None:
-    """A factor, and a row that is added, go into the matmul before them."""
+    """A factor, and a row that is added, go into the product before them."""
     if not _is_open(first, then, role) or "bias" in first.inputs:
         return None
-    if then.op == "scale" and "c" not in first.inputs and "factor" not in first.settings:
+    is_bare = first.inputs.keys().isdisjoint(("c", "scale")) and "factor" not in first.settings
+    if is_bare and (first.op, then.op) == ("matmul", "scale"):
         return first.absorbing(then, outputs=then.outputs, settings=then.settings)
+    if is_bare and (first.op, then.op) == ("convolution", "multiply"):
+        row = _other(then, role)
+        return _with(first, then, scale=row) if _is_row(row, first) else None
     if then.op == "add" and _is_row(_other(then, role), first):
         return _with(first, then, bias=_other(then, role))
     return None

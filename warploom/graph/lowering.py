@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from warploom.graph.nodes import ELEMENTWISE, Buffer, Node, Ref
-from warploom.ops import fused_attention, layers
+from warploom.ops import convolution, fused_attention, layers
 from warploom.ops.gemm.launch import gemm
 from warploom.ops.gemm.problem import Product
 from warploom.ops.gemm.schedule import Schedule
@@ -44,6 +44,9 @@ def launches(
                 activation=settings.get("function"),
             )
             return gemm(device, product, scheduler(product) if scheduler else None)
+        case "convolution":
+            rest = settings["windows"], settings.get("function")
+            return convolution.launches(device, results, given, *rest)
         case "attention":
             views = [given["q"], given["k"], given["v"], out]
             return fused_attention.launches(device, views, factor, settings["causal"])
@@ -78,6 +81,8 @@ def multiply_adds(node: Node) -> int:
     if node.op == "attention":
         hidden = (shapes["q"][-2] - 1) / 2 if node.settings["causal"] else 0
         return int(2 * results * (shapes["k"][-2] - hidden))
+    if node.op == "convolution":
+        return results * node.settings["depth"]
     if node.op == "general":
         work = node.settings["work"]
         return math.prod(size for size, _ in (*work.kept, *(work.reduced or ())))
@@ -93,6 +98,7 @@ def least_bytes(node: Node) -> int:
         shape, strides = ref.shape, ref.layout.strides
         if role == "table":
             shape = (math.prod(node.output.shape[:-1]), shape[1])
-        return ref.dtype.itemsize * math.prod(n for n, s in zip(shape, strides, strict=True) if s)
+        count = math.prod(n for n, s in zip(shape, strides, strict=True) if s)
+        return ref.dtype.itemsize * min(count, ref.buffer.size)  # Windows may overlap.
 
     return sum(size(*x) for x in node.inputs.items()) + sum(size("", x) for x in node.outputs)

@@ -12,10 +12,11 @@ from warploom.runtime import Array
 
 SINGLE, HALF = np.dtype(np.float32), np.dtype(np.float16)
 ELEMENTWISE = ("add", "multiply", "scale", "activate", "copy")
+PRODUCTS = ("matmul", "convolution")  # They run on the array, and have an epilogue.
 BY_ROWS = ("softmax", "normalise", "unit_length")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Buffer:
     """Room for ``size`` elements: the user's ``array``, or else written once and placed by us."""
 

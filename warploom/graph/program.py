@@ -10,7 +10,7 @@ from warploom.arch.errors import InputError
 from warploom.graph import arena, fusion, lowering
 from warploom.graph.builder import Tensor
 from warploom.graph.conversions import conversions
-from warploom.graph.nodes import Buffer, Node
+from warploom.graph.nodes import PRODUCTS, Buffer, Node
 from warploom.graph.rewriting import Rewriter
 from warploom.ops.gemm.launch import fewest_steps
 from warploom.ops.library import run
@@ -119,7 +119,7 @@ class Program:
             now = driver.counters()
             counted, before = {name: now[name] - before[name] for name in now}, now
             macs, moved = lowering.multiply_adds(node), lowering.least_bytes(node)
-            unit = "array" if node.op in ("matmul", "attention") else "lanes"
+            unit = "array" if node.op in (*PRODUCTS, "attention") else "lanes"
             peak = info.fp16_macs_per_cycle if unit == "array" else info.fp32_fmas_per_cycle
             peak *= 4 if node.op == "matvec" else 1  # Products in a dp4a.
             least, roof = max((macs / peak, unit), (moved / info.dram_bytes_per_cycle, "DRAM"))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from warploom.graph import formulas
 from warploom.graph.nodes import Buffer, Node, Ref
 from warploom.refmodels import layers
 from warploom.refmodels.layers import Bounded
@@ -33,6 +34,9 @@ def _apply(node: Node, given: dict[str, Bounded]) -> Bounded:
     match node.op:
         case "add" | "multiply" | "matmul" | "unit_length" | "mean" | "softmax" | "normalise":
             return getattr(layers, node.op)(x, *others, **settings)
+        case "convolution":
+            sums = layers.convolution(x, given["w"], settings["windows"])
+            return layers.add(sums, given["offset"]) if "offset" in given else sums
         case "scale":
             factor = layers.stored(Bounded.exactly(np.array(settings["factor"])), np.dtype("f4"))
             return layers.multiply(x, factor)
@@ -52,6 +56,9 @@ def _apply(node: Node, given: dict[str, Bounded]) -> Bounded:
 
 def expected(node: Node, contents: Callable[[Buffer], np.ndarray]) -> list[Bounded]:
     """For each output, from the nodes that it was made of and the ``contents`` of what it reads."""
+    if node.op == "general":
+        after = formulas.stored(node.settings["store"], contents)
+        return [Bounded(*(elements(each, node.output) for each in after))]
     made: dict[Buffer, Bounded] = {}
 
     def read(ref: Ref) -> Bounded:

@@ -7,6 +7,7 @@ namespace activation {
 
 __device__ __forceinline__ float none(float x) { return x; }
 __device__ __forceinline__ float relu(float x) { return fmaxf(x, 0.0f); }
+__device__ __forceinline__ float relu_nan(float x) { return x < 0 ? 0 : x; }  // A NaN stays one, as in PyTorch.
 __device__ __forceinline__ float sigmoid(float x) { return __fdividef(1, 1 + __expf(-x)); }
 __device__ __forceinline__ float silu(float x) { return x * sigmoid(x); }
 __device__ __forceinline__ float tanh(float x) { return 2 * sigmoid(2 * x) - 1; }

@@ -193,6 +193,13 @@ GENERAL T whole_power(T base, T exponent) {
     return power;
 }
 
+// MurmurHash3's last step: each bit of the result depends on all of x.
+GENERAL uint32 scrambled(uint32 x) {
+    x = (x ^ x >> 16) * 0x85EBCA6B;
+    x = (x ^ x >> 13) * 0xC2B2AE35;
+    return x ^ x >> 16;
+}
+
 // To nearest, with ties away from zero, as PTX's cvt.rna.tf32.f32.
 GENERAL float to_tf32(float x) {
     return __uint_as_float(x == x ? (__float_as_uint(x) + 0x1000) & ~0x1FFFu : 0x7FC00000);

@@ -1,5 +1,5 @@
 """PyTorch's back end: ``torch.compile(module, backend="warploom")``."""
 
-from warploom.torch.compiling import backend, profiling
+from warploom.torch.compiling import backend, bisecting, profiling
 
-__all__ = ["backend", "profiling"]
+__all__ = ["backend", "bisecting", "profiling"]

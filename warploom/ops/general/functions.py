@@ -21,6 +21,7 @@ _OF_FLOATS = {
     "reciprocal": "1 / {0}",
     "negative": "-{0}",
     "absolute": "fabs({0})",
+    "to_tf32": "to_tf32({0})",
     "sign": "{0} != {0} ? {0} : ({0} > 0) - ({0} < 0)",
 }
 _OF_INTEGERS = {
@@ -40,6 +41,7 @@ _OF_INTEGERS = {
     "bitwise_or": "{0} | {1}",
     "bitwise_xor": "{0} ^ {1}",
     "invert": "{U}({0}) ^ ~{U}(0)",
+    "scramble": "scrambled({0})",
     "left_shift": "{U}({1}) < 8 * sizeof({T}) ? {U}({0}) << {1} : 0",
     "right_shift": "{U}({1}) < 8 * sizeof({T}) ? {0} >> {1} : -{T}({0} < 0)",
 }
@@ -70,6 +72,14 @@ _PREDICATES = {
     "isinf": "{0} == {0} && {0} - {0} != 0",
     "isfinite": "{0} - {0} == 0",
     "signbit": "signbit({0})",
+}
+
+
+#: The function behind each expression.
+NAMES = {
+    code: name
+    for table in (_OF_FLOATS, _OF_INTEGERS, _OF_BOTH, _PREDICATES)
+    for name, code in table.items()
 }
 
 

@@ -16,7 +16,7 @@ from warploom.runtime.launch import MAX_GRID, Launch
 
 Axis = tuple[int, Shape]
 
-_PER_THREAD = 4  # Elements that pay for finding a row.
+_PER_THREAD, _MOST_PER_THREAD = 4, 16  # Elements that pay for finding a row.
 _MAP_THREADS, _REDUCE_THREADS = 128, 256  # In a block; the second is the kernel's MOST_THREADS.
 _BUSY_THREADS = 2048  # With fewer results than these, several threads share each.
 
@@ -39,9 +39,14 @@ def launches(device: Device, work: Work, address: Callable[[Any], int]) -> list[
     plan = [origin + (0 if memory is None else address(memory)) for memory, origin in work.origins]
     if work.reduced is None:
         name, threads = "general_map", min(_MAP_THREADS, most)
-        width = min(threads, _at_least(max(min(columns[0], WARP_SIZE), columns[0] // _PER_THREAD)))
+        each = min(max(results // _BUSY_THREADS // 2, _PER_THREAD), _MOST_PER_THREAD)
+        width = min(threads, _at_least(max(min(columns[0], WARP_SIZE), columns[0] // each)))
+        beside = max(WARP_SIZE // _at_least(columns[0]), 1)
+        if rows and min(rows[-1][0] // beside, each) >= 2 * -(-columns[0] // width):
+            # Short rows: a warp still covers them whole, but its threads walk down the next axis.
+            rows[-1], columns, width = columns, rows[-1], beside
         block = width, min(threads // width, _count(rows))
-        chunks = min(-(-columns[0] // (width * _PER_THREAD)), MAX_GRID[1])
+        chunks = min(-(-columns[0] // (width * each)), MAX_GRID[1])
         grid = -(-_count(rows) // block[1]), chunks
         plan += [*axes(rows), columns[0], *columns[1]]
     else:

@@ -10,6 +10,7 @@ from warploom.ops.general.functions import call
 from warploom.ops.general.terms import (
     BOOL,
     GUARD,
+    INT,
     NARROW,
     Call,
     Formula,
@@ -65,6 +66,7 @@ class _Writer:
         self.types: set[str] = set()
         self._lines: list[str] = []
         self._names: dict[Formula, str] = {}
+        self._moving: dict[tuple[int, Shape], int] = {}
         self._variables = 0
 
     def line(self, text: str) -> None:
@@ -73,6 +75,7 @@ class _Writer:
     def body(self) -> str:
         """The statements so far. The next ones belong to another function."""
         text, self._lines, self._names = "".join(self._lines), [], {}
+        self._moving = {}
         return text
 
     def name(self, part: Formula) -> str:
@@ -84,8 +87,7 @@ class _Writer:
     def _define(self, part: Formula) -> str:
         match part:
             case Place():
-                self.places.append(part)
-                return f"int(at.of[{len(self.places) - 1}])"
+                return self._place(part)
             case Scalar():
                 self.scalars.append(part)
                 return f"s{len(self.scalars) - 1}"
@@ -98,6 +100,15 @@ class _Writer:
                 name = f"v{self._variables}"
                 (self._branch if part.code == GUARD else self._call)(name, part)
                 return name
+
+    def _place(self, part: Place) -> str:
+        """Places that move together, such as the taps of a window, share one running number."""
+        number = self._moving.setdefault((id(part.memory), part.steps), len(self.places))
+        if number == len(self.places):
+            self.places.append(part)
+            return f"int(at.of[{number}])"
+        distance = scalar(part.origin - self.places[number].origin, INT).formula
+        return f"int(at.of[{number}] + {self.name(distance)})"
 
     def _call(self, name: str, part: Call) -> None:
         args = [f"float({self.name(x)})" if x.dtype in NARROW else self.name(x) for x in part.args]
@@ -164,18 +175,17 @@ def work_of(*stores: Store) -> Work:
     finish, steps = writer.body(), [place.padded(len(shape)) for place in writer.places]
 
     if (total := writer.total) is None:
-        # The first result is written in the order of its addresses.
-        order = sorted(range(len(shape)), key=lambda axis: -abs(steps[0][axis]))
-        kept = runs([shape[n] for n in order], [tuple(each[n] for n in order) for each in steps])
         loop, members, extra, reduced = "map", "", "", None
     else:
         assert total.term.shape[: total.term.ndim - total.axes] == shape
         loop, members, extra = "reduce", _reduction(writer, total), ", Total total"
         inner = [place.padded(total.term.ndim) for place in writer.places[len(steps) :]]
         steps = [each + (0,) * total.axes for each in steps] + inner
-        kept = runs(shape, steps)
         reduced = tuple(runs(total.term.shape[len(shape) :], [x[len(shape) :] for x in steps]))
 
+    # The first result is written in the order of its addresses.
+    order = sorted(range(len(shape)), key=lambda axis: -abs(steps[0][axis]))
+    kept = runs([shape[n] for n in order], [tuple(each[n] for n in order) for each in steps])
     most_axes = max(_USUAL_AXES, len(kept), len(reduced or ()))
     fields = [f"    alignas(8) {x.dtype.name} s{n};\n" for n, x in enumerate(writer.scalars)]
     text = (

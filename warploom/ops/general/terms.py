@@ -20,6 +20,9 @@ BOOL, INT, LONG, SINGLE = map(np.dtype, (np.bool_, np.int32, np.int64, np.float3
 NARROW = (np.dtype(np.float16), np.dtype(bfloat16))  # They are computed with as float32.
 DTYPES = (BOOL, *NARROW, SINGLE, np.dtype("f8"), *(np.dtype(k + n) for k in "iu" for n in "1248"))
 LOAD = "element_at<{T}>({0})"
+CAST, CHOICE = "{0}", "{0} ? {1} : {2}"
+STEPPED = "{U}({0}) + {U}({1}) * {2}"
+WITHIN, POSITION = "unsigned({0}) < unsigned({1})", "position({0}, {1}, {2})"
 GUARD = "if"  # No expression: the writer of the source makes a branch of it.
 
 
@@ -159,12 +162,12 @@ def load(address: Term, dtype: DTypeLike) -> Term:
 
 def cast(term: Term, dtype: DTypeLike) -> Term:
     """Converted as in C."""
-    return term if term.dtype == dtype else apply("{0}", dtype, term)
+    return term if term.dtype == dtype else apply(CAST, dtype, term)
 
 
 def where(condition: Term, chosen: Term, other: Term) -> Term:
     """One of two terms of the same dtype."""
-    return apply("{0} ? {1} : {2}", chosen.dtype, condition, chosen, other)
+    return apply(CHOICE, chosen.dtype, condition, chosen, other)
 
 
 def guarded(condition: Term, chosen: Term, other: Term) -> Term:
@@ -224,7 +227,7 @@ def remapped(
         origin = place.origin + distance(start or {})
         moved = linear(shape, [distance(move) for move in moves], origin, place.memory)
         for axis, index in (indices or {}).items():
-            moved = apply("{U}({0}) + {U}({1}) * {2}", INT, moved, index, scalar(old[axis], INT))
+            moved = apply(STEPPED, INT, moved, index, scalar(old[axis], INT))
         return moved.formula
 
     return _rewritten(term, shape, change)
@@ -252,14 +255,14 @@ def sliced(term: Term, axis: int, start: int, size: int, step: int = 1) -> Term:
 def placed(term: Term, axis: int, start: int, around: Term) -> Term:
     """``around``, with ``term`` in the place of its elements from ``start`` along an axis."""
     index, size = coordinate(around.shape, axis, -start), scalar(term.shape[axis], INT)
-    inside = apply("unsigned({0}) < unsigned({1})", BOOL, index, size)
+    inside = apply(WITHIN, BOOL, index, size)
     return guarded(inside, sliced(term, axis, -start, around.shape[axis]), around)
 
 
 def checked(index: Term, size: int, *, from_end: bool) -> Term:
     """An index into an axis. One that is outside traps; ``from_end`` allows negative ones."""
     least = scalar(-size * from_end, INT)
-    return apply("position({0}, {1}, {2})", INT, index, least, scalar(size, INT))
+    return apply(POSITION, INT, index, least, scalar(size, INT))
 
 
 def runs(shape: Sequence[int], steps: Sequence[Shape]) -> list[tuple[int, Shape]]:
