@@ -11,6 +11,7 @@ Registers and memories start from random bits, so a test of anything with state 
 """
 
 from collections.abc import Callable, Collection
+from enum import Enum
 from typing import Any, Self, cast
 
 import cocotb
@@ -78,6 +79,12 @@ def _pins_of(member: Pin | Ports) -> list[Pin]:
     return [member] if isinstance(member, Pin) else list(member._members.values())
 
 
+def _shown(value: Enum | int) -> str:
+    if isinstance(value, Enum):
+        return value.name
+    return f"{value:d}" if value < 10 else f"{value:#x} ({value})" if value < 4096 else hex(value)
+
+
 class Bench(Ports):
     """The block's ports by name: a `Source` or `Sink` for each stream, and values for the rest.
 
@@ -129,6 +136,18 @@ class Bench(Ports):
     def cycle(self) -> int:
         """The clock edges since the reset."""
         return (int(get_sim_time("ps")) - self._began) // CYCLE_PS
+
+    def require(self, holds: object, otherwise: str) -> None:
+        """Fail the test unless something ``holds``, and say in which cycle."""
+        __tracebackhide__ = True
+        if not holds:
+            raise AssertionError(f"in cycle {self.cycle} after the reset, {otherwise}")
+
+    def expect(self, name: str, got: Any, expected: Any, why: str) -> None:  # noqa: ANN401
+        """Fail the test unless the output ``name`` is as expected, and say ``why`` it should be."""
+        __tracebackhide__ = True
+        if got != expected:
+            self.require(False, f"{name} is {_shown(got)}, but expected {_shown(expected)}: {why}")
 
     async def tick(self, cycles: int = 1) -> None:
         """Wait for clock edges. What a test then reads is from just before the last of them."""
