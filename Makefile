@@ -13,6 +13,8 @@
 #   make sim-soc             examples/soc: firmware launches a GEMM in a LiteX SoC, with tiny
 #   make waves               open the last recording in GTKWave
 #       VIEW=array           ... in a view: scheduler, array or dram
+#   make lab LAB=01-fifo     check your work on one of labs/; without LAB, list them
+#       SOLUTION=1           ... with the GPU's own block or kernel in place of yours
 #   make verilog             write build/verilog
 #   make fpga                place and route a GPU for an ECP5-85F, into build/fpga
 #   make bench               measure, and compare with benchmarks/default.json
@@ -36,7 +38,7 @@ WORKLOADS := gemm attention life matadd
 recording = $(if $(filter-out 0,$(WAVES)),--waves build/$(1).$(if $(filter vcd,$(WAVES)),vcd,fst)) \
 	$(if $(WINDOW),--window "$(WINDOW)") $(if $(BLOCKS),--blocks "$(BLOCKS)")
 
-.PHONY: sim $(WORKLOADS:%=sim-%) sim-cocotb sim-soc setup waves verilog fpga bench signoff test lint lock clean
+.PHONY: sim $(WORKLOADS:%=sim-%) sim-cocotb sim-soc setup waves lab verilog fpga bench signoff test lint lock clean
 
 sim: $(BASE)
 	@mkdir -p build
@@ -59,6 +61,9 @@ setup: $(EVERYTHING)
 
 waves: $(BASE)
 	@$(WARPLOOM) waves $(if $(VIEW),--view "$(VIEW)")
+
+lab: $(BASE)
+	@$(WARPLOOM) lab $(if $(LAB),"$(LAB)") $(if $(filter-out 0,$(SOLUTION)),--solution)
 
 verilog: $(BASE)
 	@$(WARPLOOM) verilog --config "$(CONFIG)" --out build/verilog

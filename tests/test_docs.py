@@ -11,9 +11,10 @@ from warploom.cli.reference_tables import renewed
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAB_PAGES = sorted((ROOT / "labs").rglob("README.md"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + LAB_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_tables_are_current_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     assert renewed(text) == text, "run: python -m warploom.cli.reference_tables docs/*.md"

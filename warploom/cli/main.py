@@ -14,6 +14,7 @@ from warploom.cli import (
     doctor,
     hardware,
     kernels,
+    lab,
     models,
     run,
     see,
@@ -45,6 +46,7 @@ app.command("compile")(kernels.compile_file)
 app.command()(bench.bench)
 for command in [models.embed, models.generate, tune.tune, sweep.sweep]:
     app.command()(command)
+app.command()(lab.lab)
 app.command()(signoff.signoff)
 app.command()(doctor.doctor)
 

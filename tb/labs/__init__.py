@@ -1,0 +1,1 @@
+"""What `make lab` does with a folder of ``labs/``."""
