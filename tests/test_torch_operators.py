@@ -258,3 +258,11 @@ def test_layers_for_which_the_cpu_has_kernels_of_its_own(compiled):
     for net in (nn.LSTM(8, 4), nn.GRU(8, 4), nn.TransformerEncoderLayer(8, 2, 8, batch_first=True)):
         got = compiled(net.eval(), precision="float32")(x)
         torch.testing.assert_close(got, net(x), atol=1e-5, rtol=0)
+
+
+@torch.no_grad()
+def test_batch_norm_keeps_its_running_statistics(compiled):
+    ours, theirs, x = nn.BatchNorm2d(3), nn.BatchNorm2d(3), torch.randn(2, 3, 4, 4)
+    for training in (True, False):
+        torch.testing.assert_close(compiled(ours.train(training))(x), theirs.train(training)(x))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

@@ -20,7 +20,7 @@ from warploom.bench.models import TEXT
 from warploom.bench.problem import EQUAL, Check, Problem
 from warploom.graph.models.checkpoint import library
 from warploom.runtime import Device
-from warploom.torch import backend
+from warploom.torch.compiling import backend, rehearsing
 
 RESNET, DINOV2 = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -127,7 +127,9 @@ def _inference(
         x = judged(module(**inputs))
         return (x.double() / x.double().norm() if x.is_floating_point() else x).numpy()
 
-    answer, _ = result(net), result(compiled)
+    answer = result(net)
+    with rehearsing():
+        result(compiled)
     # If no element errs by more than this, the two directions have that cosine.
     tolerance = (2 * (1 - _LEAST_COSINE) / answer.size) ** 0.5
     return Problem(

@@ -114,16 +114,13 @@ class Builder:
 
     # ---- Formulas
 
-    def input(self, array: Array, layout: Layout | None = None) -> Term:
-        """An array that the graph reads."""
-        return read(Ref(Buffer(array.size, array.dtype, array), layout or Layout(array.shape)))
-
     def random_stream(self) -> tuple[Term, int]:
         """Two words that are new in each run, and a number that is new in each call."""
         if self.seed is None:
             self.seed = self.graph.device.asarray(self._new_seed())
         self._streams += 1
-        return self.input(self.seed), self._streams
+        words = Buffer(self.seed.size, self.seed.dtype, self.seed)
+        return read(Ref(words, Layout(self.seed.shape))), self._streams
 
     def write(self, target: Ref, store: Store) -> Ref:
         """A node that writes into ``target``."""

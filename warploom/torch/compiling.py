@@ -18,11 +18,12 @@ from warploom.runtime.device import DEVICES
 from warploom.torch.builder import PRECISIONS
 from warploom.torch.decompositions import decompositions
 from warploom.torch.plan import Plan
-from warploom.torch.tensors import resident
+from warploom.torch.tensors import Copy, resident
 from warploom.torch.watching import runs, watch_calls_of
 
 _profiles: list[list[NodeProfile]] = []
 _findings: list[list[Finding]] = []
+_rehearsals: list[list[None]] = []
 
 
 @contextmanager
@@ -48,7 +49,16 @@ def bisecting() -> Iterator[list[Finding]]:
         yield findings
 
 
+@contextmanager
+def rehearsing() -> Iterator[None]:
+    """For benchmarks: a call in here only prepares its weights, and its results mean nothing."""
+    with _collecting(_rehearsals):
+        yield
+
+
 def _run(program: Program, results: Sequence[Tensor]) -> None:
+    if _rehearsals:
+        return
     if _findings:
         _findings[-1].append(bisect(*results))
     if _profiles:
@@ -66,30 +76,44 @@ def _precision(device: Device, asked: str | None, backward: bool) -> str:
     return "tf32" if backward and chosen == "mixed" else chosen  # Gradients are too small for FP16.
 
 
-def _signature(device: Device, value: object) -> object:
+def _form(value: object) -> object:
     if not isinstance(value, torch.Tensor):
         return value
-    return resident(device, value), value.shape, value.stride(), value.storage_offset()
+    return value.shape, value.stride(), value.storage_offset()
 
 
-def _runner(module: GraphModule, asked: str | None, backward: bool) -> Any:  # noqa: ANN401
-    """A function that runs the graph. It keeps its plan until shapes, weights or device change."""
-    plans: dict[object, Plan] = {}
+class _Runner:
+    """Runs one graph, which layers of one class may share.
 
-    def run(*args: Any) -> list[Any]:  # noqa: ANN401
+    For each set of weights it keeps the plan of the latest shapes.
+    """
+
+    def __init__(self, module: GraphModule, asked: str | None, backward: bool) -> None:
+        self._module, self._asked, self._backward = module, asked, backward
+        self._device: Device | None = None
+        self._plans: dict[tuple[Copy | None, ...], tuple[list[object], Plan]] = {}
+
+    def __call__(self, *args: Any) -> list[Any]:  # noqa: ANN401
         if (device := DEVICES.current) is None:
             raise InputError("no device is open: call the module inside `with wl.Device():`")
         with device._memory.lock, torch.no_grad():
             runs["graphs"] += 1
-            key = device, *(_signature(device, x) for x in args)
-            if key in plans and plans[key].is_reusable:
-                plans[key].load(args)
-            else:
-                plans.clear()
-                plans[key] = Plan(device, module, args, _precision(device, asked, backward))
-            return plans[key].run(args, _run)
+            return self._plan(device, args).run(args, _run)
 
-    return make_boxed_func(run)
+    def _plan(self, device: Device, args: Sequence[Any]) -> Plan:
+        """With the arguments on the device."""
+        if device is not self._device:
+            self._device, self._plans = device, {}
+        weights, forms = tuple(resident(device, x) for x in args), [*map(_form, args)]
+        planned_for, plan = self._plans.get(weights, (None, None))
+        if plan and plan.is_reusable and planned_for == forms:
+            plan.load(args)
+            return plan
+        for key in [key for key in self._plans if any(x and x.storage() is None for x in key)]:
+            del self._plans[key]
+        plan = Plan(device, self._module, args, _precision(device, self._asked, self._backward))
+        self._plans[weights] = forms, plan
+        return plan
 
 
 def backend(
@@ -102,8 +126,8 @@ def backend(
         known = ", ".join(PRECISIONS)
         raise InputError(f"warploom's one option is precision, one of {known}; got {options}")
     lower = aot_autograd(
-        fw_compiler=lambda graph, _: _runner(graph, precision, backward=False),
-        bw_compiler=lambda graph, _: _runner(graph, precision, backward=True),
+        fw_compiler=lambda graph, _: make_boxed_func(_Runner(graph, precision, backward=False)),
+        bw_compiler=lambda graph, _: make_boxed_func(_Runner(graph, precision, backward=True)),
         decompositions=decompositions(),
     )
     return lower(module, inputs)

@@ -1,20 +1,19 @@
 """One graph of ATen's, for one device and one set of shapes: lowered once, and run many times."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch.fx import GraphModule, Node
 
-from warploom.graph import Graph, Program, Tensor
+from warploom.graph import Program, Tensor
 from warploom.graph.nodes import Buffer, Ref
-from warploom.graph.rewriting import Rewriter
 from warploom.ops.general import terms
-from warploom.ops.layout import Layout
-from warploom.runtime import Array, Device
-from warploom.torch.builder import Builder, falling
+from warploom.runtime import Device
+from warploom.torch.builder import Builder, falling, read
 from warploom.torch.lowering import Lowering, base_of, refuse_missing
+from warploom.torch.preparation import take_preparation
 from warploom.torch.tensors import Copy, fetched, layout_of, resident
 
 Runner = Callable[[Program, Sequence[Tensor]], object]
@@ -23,27 +22,6 @@ Runner = Callable[[Program, Sequence[Tensor]], object]
 def _new_seed() -> np.ndarray:
     """From PyTorch's generator, so that ``torch.manual_seed`` makes a run repeatable."""
     return torch.randint(2**32, (2,)).numpy().astype(np.uint32)
-
-
-def _take_preparation(
-    graph: Graph, results: Collection[Buffer], weights: Collection[Array]
-) -> Program | None:
-    """Moves the nodes that depend on weights alone from the graph to a program of their own."""
-    nodes, varying, weights = list(Rewriter(graph._nodes, results)), set(results), set(weights)
-    for node in nodes:
-        read = [ref.buffer for ref in node.inputs.values()]
-        if any(x in varying or (x.array is not None and x.array not in weights) for x in read):
-            varying.add(node.output.buffer)
-    rest = [node for node in nodes if node.output.buffer in varying]
-    read = {ref.buffer: None for node in rest for ref in node.inputs.values()}
-    made = [x for x in read if x.array is None and x not in varying]
-    program = None
-    if made:
-        program = Program(*(Tensor(graph, Ref(x, Layout((x.size,)))) for x in made), passes=())
-        for buffer in made:
-            buffer.array = program._arrays[buffer]
-    graph._nodes = rest
-    return program
 
 
 class Plan:
@@ -59,7 +37,7 @@ class Plan:
         *nodes, last = module.graph.nodes
         refuse_missing(nodes)
         b = Builder(device, precision, _new_seed)
-        lowering, weights = Lowering(b), []
+        lowering, weights = Lowering(b), {}
         self._places = {node: n for n, node in enumerate(x for x in nodes if x.op == "placeholder")}
         self._copies: dict[int, Copy] = {}
         for node in nodes:
@@ -71,8 +49,9 @@ class Plan:
             if isinstance(given, torch.Tensor):
                 copy = resident(device, given) or Copy(device, given, is_weight=not is_input)
                 copy.update(given)
-                value = b.input(copy.array, layout_of(given))
-                weights += [copy.array] * copy.is_weight
+                buffer = Buffer(copy.array.size, copy.array.dtype, copy.array)
+                value = read(Ref(buffer, layout_of(given)))
+                weights |= {buffer: copy} if copy.is_weight else {}
                 self._copies |= {self._places[node]: copy} if is_input else {}
             lowering.give(node, given, value)
 
@@ -88,7 +67,7 @@ class Plan:
                 is_own = ref.whole and ref.buffer.array is None and ref.buffer not in taken
                 self._results[node] = Tensor(b.graph, ref if is_own else b.copy(ordered))
         buffers = {x._ref.buffer for x in self._results.values()}
-        self._preparation, self._prepared_for = _take_preparation(b.graph, buffers, weights), None
+        self._prepared = take_preparation(b.graph, buffers, weights)
         self._program = Program(*self._results.values()) if buffers else None
         self._seed, self.is_reusable = b.seed, not b.has_looked
 
@@ -101,11 +80,8 @@ class Plan:
 
     def run(self, args: Sequence[Any], runner: Runner) -> list[Any]:
         """Launch, and copy the results out."""
-        digests = [copy.digest for copy in self._copies.values()]
-        if self._preparation and digests != self._prepared_for:
-            self._prepared_for = None  # If this fails, it is half done.
-            self._preparation.run()
-            self._prepared_for = digests
+        for prepared in self._prepared:
+            prepared.refresh()
         found = {}
         if self._program:
             runner(self._program, list(self._results.values()))

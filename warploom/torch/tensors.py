@@ -1,6 +1,7 @@
 """PyTorch's tensors on the device, and back."""
 
 import hashlib
+import weakref
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ class Copy:
             raise InputError(f"warploom takes dense tensors on the CPU, got {got}")
         self.array = device.empty(tensor.numel(), dtype_of(tensor))
         self.is_weight, self.digest = is_weight, b""
+        self.storage = weakref.ref(tensor.untyped_storage())
 
     def update(self, tensor: torch.Tensor) -> None:
         """A weight's contents are compared, since a write to ``.data`` leaves no other trace."""
