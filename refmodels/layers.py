@@ -120,12 +120,26 @@ def _over_root(x: Bounded, squares: Bounded) -> Bounded:
     return multiply(x, Bounded(scale, scale * (squares.error / squares.value / 2 + 4 * _ULP)))
 
 
-def normalise(x: Bounded, epsilon: float) -> Bounded:
-    """Each row to mean 0 and variance 1."""
-    centre = mean(x, -1)
-    centred = add(x, Bounded(-centre.value, centre.error))
-    variance = mean(multiply(centred, centred), -1)
-    return _over_root(centred, Bounded(variance.value + epsilon, variance.error))
+def normalise(x: Bounded, epsilon: float, centred: bool = True) -> Bounded:
+    """Each row to mean 0 and variance 1, or unless ``centred`` only to a mean square of 1."""
+    if centred:
+        centre = mean(x, -1)
+        x = add(x, Bounded(-centre.value, centre.error))
+    variance = mean(multiply(x, x), -1)
+    return _over_root(x, Bounded(variance.value + epsilon, variance.error))
+
+
+def rotate(x: Bounded, frequencies: Bounded, start: int, neighbours: bool) -> Bounded:
+    """Each pair of ``(tokens, heads, size)``, as a complex number, is turned by its position."""
+    pairs = len(frequencies.value)
+    first, second = (np.s_[::2], np.s_[1::2]) if neighbours else (np.s_[:pairs], np.s_[pairs:])
+    angles = (start + np.arange(len(x.value)))[:, None, None] * frequencies.value
+    turned = (x.value[..., first] + 1j * x.value[..., second]) * np.exp(1j * angles)
+    value, error = np.empty(x.value.shape), np.empty(x.value.shape)
+    value[..., first], value[..., second] = turned.real, turned.imag
+    own = abs(turned) * _ULP * (6 + abs(angles))
+    error[..., first] = error[..., second] = own + x.error[..., first] + x.error[..., second]
+    return Bounded(value, error)
 
 
 def unit_length(x: Bounded) -> Bounded:

@@ -1,4 +1,4 @@
-"""BERT and GPT-2 in plain FP32, with no cache. Weights go by their names in Transformers."""
+"""BERT, GPT-2 and Llama in plain FP32, with no cache. Weights go by their names in Transformers."""
 
 from collections.abc import Mapping, Sequence
 
@@ -65,3 +65,40 @@ def gpt2_logits(weights: Weights, tokens: Sequence[int], layers: int, heads: int
         x = x + linear(ACTIVATIONS["gelu_tanh"](inner), f"{layer}.mlp.c_proj")
     head = weights.get("lm_head.weight", weights["wte.weight"])
     return head @ _norm(x[-1], weights, "ln_f", 1e-5)
+
+
+def llama_logits(
+    weights: Weights,
+    tokens: Sequence[int],
+    layers: int,
+    frequencies: np.ndarray,
+    epsilon: float,
+    gain: float = 1.0,
+) -> np.ndarray:
+    """Of the token that follows. A head has two values for each of the rotary ``frequencies``."""
+    turns = gain * np.exp(1j * np.outer(range(len(tokens)), frequencies))[:, None]
+    by_heads = len(tokens), -1, 2 * len(frequencies)
+
+    def linear(x: np.ndarray, name: str) -> np.ndarray:
+        return x @ weights[f"{name}_proj.weight"].T + weights.get(f"{name}_proj.bias", 0)
+
+    def norm(x: np.ndarray, name: str) -> np.ndarray:
+        return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon) * weights[f"{name}.weight"]
+
+    def placed(heads: np.ndarray, name: str) -> np.ndarray:
+        heads = norm(heads, f"{name}_norm") if f"{name}_norm.weight" in weights else heads
+        real, imaginary = np.split(heads, 2, axis=2)
+        turned = (real + 1j * imaginary) * turns.astype(np.complex64)
+        return np.concatenate([turned.real, turned.imag], axis=2)
+
+    x = weights["embed_tokens.weight"][list(tokens)]
+    for layer in (f"layers.{number}" for number in range(layers)):
+        normal, name = norm(x, f"{layer}.input_layernorm"), f"{layer}.self_attn"
+        q, k, v = (linear(normal, f"{name}.{part}").reshape(by_heads) for part in "qkv")
+        heads, qkv = q.shape[1], [placed(q, f"{name}.q"), placed(k, f"{name}.k"), v]
+        qkv = [each.repeat(heads // each.shape[1], axis=1).reshape(len(x), -1) for each in qkv]
+        x = x + linear(_attention(qkv, heads, True), f"{name}.o")
+        normal, name = norm(x, f"{layer}.post_attention_layernorm"), f"{layer}.mlp"
+        gate = ACTIVATIONS["silu"](linear(normal, f"{name}.gate"))
+        x = x + linear(gate * linear(normal, f"{name}.up"), f"{name}.down")
+    return weights.get("lm_head.weight", weights["embed_tokens.weight"]) @ norm(x[-1], "norm")

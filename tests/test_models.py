@@ -21,7 +21,7 @@ from warploom.graph.models import Embedder, Generator
 from warploom.graph.models.bert import MINILM
 from warploom.graph.models.folders import open_model
 from warploom.graph.models.gpt2 import DISTILGPT2
-from warploom.ops.layers import BLOCK_TYPES
+from warploom.ops.gguf_blocks import BLOCKS
 from warploom.refmodels import networks
 
 WIDTH, HEADS, LAYERS, VOCABULARY = 96, 3, 2, 257
@@ -137,26 +137,63 @@ def test_generate_on_the_rtl_reports_layers_and_bisects(warploom, small_gpt2):
         assert picture.read(4) == b"\x89PNG"
 
 
-@pytest.mark.parametrize("kind", BLOCK_TYPES)
-def test_quantised_weights_mean_what_gguf_says(gpu, rng, kind):
-    blocks = rng.integers(
-        0, 256, (70, 1 if kind == "Q6_K" else 19, BLOCK_TYPES[kind].itemsize), "u1"
-    )
-    scales = blocks[..., -2:] if kind == "Q6_K" else blocks[..., :2]
-    scales[:] = (rng.standard_normal((*blocks.shape[:2], 1)) / 500).astype("f2").view("u1")
-    weights = gguf.dequantize(blocks.reshape(70, -1), gguf.GGMLQuantizationType[kind])
-    x = rng.standard_normal((2, weights.shape[1]), "f4")
+def random_blocks(rng, form, rows, columns):
+    """As a file has them, and the floats that they stand for."""
+    blocks = rng.integers(0, 256, (rows, columns // form.length, form.nbytes), "u1")
+    scales = rng.standard_normal((*blocks.shape[:2], len(form.halves))) / 500
+    blocks.view("f2")[..., form.halves] = scales
+    weights = gguf.dequantize(blocks.reshape(rows, -1), gguf.GGMLQuantizationType[form.name])
+    return blocks.view(form.block)[..., 0], weights
+
+
+FORMATS = {form.name: form for form in BLOCKS.values()}
+
+
+@pytest.mark.parametrize(
+    ("backend", "kind", "columns"),
+    [
+        *(("emu", name, 768) for name in FORMATS),
+        ("rtl-default", "Q4_0", 19 * 32),
+        ("rtl-default", "Q6_K", 256),
+        ("rtl-tiny", "Q8_0", 18 * 32),
+        ("rtl-tiny", "Q4_K", 256),
+    ],
+)
+def test_quantised_weights_mean_what_gguf_says(device_named, rng, backend, kind, columns):
+    blocks, weights = random_blocks(rng, FORMATS[kind], 70, columns)
+    x = rng.standard_normal((2, columns), "f4")
     x[1, :32] = 0
-    graph = Graph(gpu)
-    table = graph.input(gpu.asarray(blocks.view(BLOCK_TYPES[kind])[..., 0]))
-    ids, product = (
-        graph.input(gpu.asarray([69, 3], np.int32)),
-        graph.input(gpu.asarray(x)).linear(table),
-    )
-    rows, product = (array.get() for array in Program(table.take(ids), product).run())
+    with device_named(backend) as gpu:
+        graph = Graph(gpu)
+        table, ids = graph.input(gpu.asarray(blocks)), graph.input(gpu.asarray([69, 3], np.int32))
+        results = table.take(ids), graph.input(gpu.asarray(x)).linear(table)
+        rows, product = (array.get() for array in Program(*results).run())
+        assert backend != "emu" or bisect(*results).verdict == "identical"
     np.testing.assert_array_equal(rows, weights[[69, 3]])
-    share = 1e-3 if kind == "Q6_K" else 2e-5  # Rounded to FP16, or x to 16 bits.
+    share = 2e-5  # The values of x are rounded to 16 bits.
     assert (abs(product - x.astype("f8") @ weights.T) <= share * abs(x) @ abs(weights.T)).all()
+
+
+def test_a_quantised_product_takes_an_epilogue_and_parts_of_its_operands(emu, rng):
+    blocks, weights = random_blocks(rng, FORMATS["Q4_1"], 1100, 64)
+    host = [rng.standard_normal(shape, "f4") for shape in [(129,), (1068,), (2, 1068)]]
+    graph = Graph(emu)
+    table, x, bias, c = (graph.input(emu.asarray(each)) for each in (blocks, *host))
+    y = (x[1:].reshape(2, 64).linear(table[32:]) * 3 + bias + c).activate("relu").astype("float16")
+    program = Program(y)
+    answer = np.maximum(3 * host[0][1:].reshape(2, 64) @ weights[32:].T + host[1] + host[2], 0)
+    assert len(program._nodes) == 1
+    np.testing.assert_allclose(program.run()[0].get(), answer, atol=4e-3)
+    with pytest.raises(wl.InputError, match="starts at a multiple of 32 rows"):
+        x[:64].linear(table[5:])
+
+
+@pytest.mark.parametrize("kind", ["Q4_0", "Q8_0"])
+def test_a_value_that_is_not_finite_reaches_a_quantised_product(emu, rng, kind):
+    x, graph = np.ones((2, 64), "f4"), Graph(emu)
+    x[:, 40] = np.nan, np.inf
+    table = graph.input(emu.asarray(random_blocks(rng, FORMATS[kind], 4, 64)[0]))
+    assert not np.isfinite(Program(graph.input(emu.asarray(x)).linear(table)).run()[0].get()).any()
 
 
 def test_shards_bfloat16_and_a_byte_order_mark(emu, small_gpt2, tmp_path):
@@ -185,7 +222,7 @@ def setting(**changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (setting(model_type="llama"), "architecture 'llama', and this runs 'gpt2'"),
+        (setting(model_type="phi3"), "architecture 'phi3', and this runs 'gpt2', 'llama'"),
         (setting(model_type="bert"), "try `warploom embed`"),
         (setting(n_layer=3), r"lacks the tensor h\.2\."),
         (setting(n_embd=48), r"wte.weight has the shape \(257, 96\), not \(257, 48\)"),
@@ -228,8 +265,8 @@ def test_other_refusals(emu, small_gpt2, tmp_path):
     next(x for x in reader.tensors if x.name == "token_embd.weight").data[5, 34:36] = 0xFF
     with pytest.raises(wl.InputError, match=r"wte\.weight has scales that are not finite"):
         Generator(emu, tmp_path / "nan.gguf")
-    with pytest.raises(wl.InputError, match="is in Q5_0, and the supported types are"):
-        Generator(emu, as_gguf(small_gpt2, "Q5_0", tmp_path / "x.gguf"))
+    with pytest.raises(wl.InputError, match="is in MXFP4, and the supported types are"):
+        Generator(emu, as_gguf(small_gpt2, "MXFP4", tmp_path / "x.gguf"))
     with pytest.raises(wl.InputError, match="exceed the model's 40 positions"):
         Generator(emu, small_gpt2)("x" * 34, 8)
     with pytest.raises(wl.InputError, match=r"no model at \./nowhere"):

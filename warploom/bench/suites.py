@@ -80,7 +80,10 @@ SUITES = {
         *SWITCHED,
         *(Point(p.case, p.size, change) for change in SWITCHES for p in SWITCHED),
     ],
-    "models": [*map(usual, ["minilm", "gpt2_fp16", "gpt2_q8_0", "gpt2_q4_0"])],
+    "models": [
+        *map(usual, ["minilm", "gpt2_fp16", "gpt2_q8_0", "gpt2_q4_0"]),
+        *map(usual, ["smollm2_fp16", "smollm2_q4_0"]),
+    ],
     "pytorch": [usual(name) for name in CASES if name.startswith("torch_")],
     "small": [
         Point(name, case.family.small)

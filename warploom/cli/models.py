@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -53,12 +53,22 @@ class _Choices:
             check_writable(self.roofline)
 
     @contextmanager
-    def device(self) -> Iterator["Device"]:
+    def device(self, *, keeps_telling: bool = True) -> Iterator["Device"]:
+        """It shows its progress while it starts, and if it ``keeps_telling`` also afterwards."""
         from warploom.runtime import Device
         from warploom.runtime.machine import open_port
 
-        with showing_progress() as progress:
+        with ExitStack() as display:
+            listeners = [display.enter_context(showing_progress())]
+
+            def progress(step: str) -> None:
+                for listener in listeners:
+                    listener(step)
+
             with closing(open_port(self.backend, self.config, progress)) as port:
+                if not keeps_telling:
+                    listeners.clear()
+                    display.close()
                 with Device(port, self.config) as gpu:
                     gpu.backend = self.backend
                     yield gpu
@@ -163,28 +173,35 @@ def generate(
     roofline: Roofline = None,
     bisect: Bisect = False,
 ) -> None:
-    """Continue a text with a GPT-2 model, taking the likeliest token each time."""
+    """Continue a text with a GPT-2 or Llama model, taking the likeliest token each time."""
     from warploom.graph.models import Generator
+    from warploom.graph.models.checkpoint import DECODERS
     from warploom.graph.models.decoding import Decoding
     from warploom.graph.models.folders import open_model
 
     choices = _Choices(backend, Config.load(config), passes, tune, profile, roofline, bisect)
-    source, steps = open_model(model, "gpt2"), []
+    source, steps = open_model(model, *DECODERS), []
     inputs = {"a file of the model": source.files, **config_file(config)}
     check_apart({"--roofline": roofline}, inputs)
     for setting in Decoding(source).overridden:
         note(f"the model has {setting}, but this command always takes the likeliest token")
-    with choices.device() as gpu:
+    has_own_log = not os.path.sameopenfile(1, 2)  # Else notes would break into the text.
+    with choices.device(keeps_telling=has_own_log) as gpu:
         generator = Generator(gpu, source)
-        ids = generator.tokens(prompt)
+        ids, text, shown = generator.tokens(prompt), prompt, ""
         for step in generator.steps(ids, tokens, **choices.options):
             steps.append(step)
-            note(f"token {len(steps)} of {tokens}: {generator.text([step.token])!r}")
+            text = prompt + generator._text_after(ids, [step.token for step in steps])
+            whole = text.rstrip("\N{REPLACEMENT CHARACTER}")  # The next token may complete it.
+            print(whole[len(shown) :], end="", flush=True)
+            shown = max(shown, whole, key=len)
+            if has_own_log:
+                note(f"token {len(steps)} of {tokens}: {generator.text([step.token])!r}")
+        print(text[len(shown) :], end="\n\n", flush=True)
         seen = [*ids, *(step.token for step in steps[:-1])]  # The last step again.
         last = generator.logits(gpu.asarray(seen[-1:], "int32"), len(seen) - 1)
         inside = choices.look_inside(gpu, last)
 
-    print(prompt + generator.text([step.token for step in steps]), end="\n\n")
     rows = []
     for step in steps:
         cycles = sum(step.cycles.values())

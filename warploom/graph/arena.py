@@ -10,8 +10,7 @@ def lifetimes(nodes: Sequence[Node], outside: Collection[Buffer]) -> dict[Buffer
     """For each buffer of the arena, the nodes from its writer to its last reader."""
     lives: dict[Buffer, range] = {}
     for n, node in enumerate(nodes):
-        used = [ref.buffer for ref in (*node.inputs.values(), *node.outputs)]
-        for buffer in [*used, node.scratch] if node.scratch else used:
+        for buffer, _ in (*node.inputs.values(), *node.outputs):
             if buffer.array is None and buffer not in outside:
                 lives[buffer] = range(lives.get(buffer, range(n, n)).start, n + 1)
     return lives

@@ -11,8 +11,9 @@ from numpy.typing import DTypeLike
 
 from warploom.arch.errors import InputError
 from warploom.graph.nodes import HALF, SINGLE, Buffer, Node, Ref
+from warploom.ops.block_weights import TILE, TILES, fits_matvec, tiled
 from warploom.ops.gemm.problem import is_matrix
-from warploom.ops.layers import BLOCK_LENGTHS, ENCODED_BYTES
+from warploom.ops.gguf_blocks import BLOCKS
 from warploom.ops.layout import Layout, broadcast, permuted, reshaped, sliced, transposed
 from warploom.ops.library import ACTIVATIONS
 from warploom.runtime import Array, Device
@@ -32,10 +33,15 @@ class Graph:
         self._narrowed: dict[Buffer, Buffer] = {}
 
     def input(self, array: Array) -> "Tensor":
-        """A device array of FP32, FP16 or INT32, as it will be when the graph runs."""
+        """A device array of FP32, FP16 or INT32, as it will be when the graph runs.
+
+        Quantised blocks are rearranged for the GPU at once, so later changes to them are not seen.
+        """
         if not isinstance(array, Array) or array.device is not self.device:
             raise InputError("graph: an input must be an array of the graph's device (asarray)")
-        if array.dtype not in (SINGLE, HALF, _INDEX, *BLOCK_LENGTHS) or not array.size:
+        if array.dtype in BLOCKS and array.ndim == 2 and array.size:
+            array = tiled(self.device, array.get())
+        if array.dtype not in (SINGLE, HALF, _INDEX, *TILES) or not array.size:
             got = array._summary
             raise InputError(f"graph: an input holds some float32, float16 or int32, got {got}")
         owner = array._owner  # Views of one array are one buffer, so that writes keep their order.
@@ -56,15 +62,8 @@ class Graph:
         finally:
             self._layer = outer
 
-    def _add(
-        self,
-        op: str,
-        output: Ref,
-        inputs: dict[str, Ref],
-        scratch: Buffer | None = None,
-        **settings: Any,  # noqa: ANN401
-    ) -> "Tensor":
-        node = Node(op, inputs, (output,), settings, self._layer, len(self._nodes), scratch)
+    def _add(self, op: str, output: Ref, inputs: dict[str, Ref], **settings: Any) -> "Tensor":  # noqa: ANN401
+        node = Node(op, inputs, (output,), settings, self._layer, len(self._nodes))
         self._nodes.append(node)
         return Tensor(self, output)
 
@@ -135,24 +134,24 @@ class Tensor:
 
     def linear(self, weights: "Tensor") -> "Tensor":
         """``self @ weights.transpose()``, where the weights may also be quantised blocks."""
-        if self._beside("linear", weights).dtype not in BLOCK_LENGTHS:
+        if self._beside("linear", weights).dtype not in TILES:
             return self @ weights.transpose()
-        *batch, k = self.shape
-        if math.prod(batch) > _MOST_MATVEC_ROWS or BLOCK_LENGTHS[weights.dtype] != 32:
+        k = weights._table()
+        if self.shape[-1:] != (k,):
+            raise InputError(f"graph: linear needs rows of {k} values for {weights}, got {self}")
+        batch, config = self.shape[:-1], self._graph.device.config
+        if math.prod(batch) > _MOST_MATVEC_ROWS or not fits_matvec(config, weights.dtype, k):
             return self @ weights._gather(None, HALF).transpose()
-        if weights._table() != k:
-            raise InputError(f"graph: linear of {self} needs rows of {k} weights, got {weights}")
-        scratch = Buffer(math.prod(self.shape) // 32 * ENCODED_BYTES, np.dtype(np.uint8))
         inputs = {"x": self._packed(SINGLE)._ref, "w": weights._ref}
-        return self._graph._add("matvec", Ref.new((*batch, weights.shape[0])), inputs, scratch)
+        return self._graph._add("matvec", Ref.new((*batch, weights.shape[0])), inputs)
 
     def take(self, ids: "Tensor") -> "Tensor":
         """The rows of a matrix that the INT32 ``ids`` name. One that it lacks is a fault."""
         if self._beside("take", ids).dtype != _INDEX:
             raise InputError(f"graph: take needs a tensor of int32, got {ids}")
-        if self.dtype not in BLOCK_LENGTHS:
+        if self.dtype not in TILES:
             self._floats("take")
-        table = self if self.dtype in BLOCK_LENGTHS else self._packed(self.dtype)
+        table = self if self.dtype in TILES else self._packed(self.dtype)
         return table._gather(ids._packed(_INDEX)._ref, SINGLE)
 
     def activate(self, function: str) -> "Tensor":
@@ -168,9 +167,12 @@ class Tensor:
             raise InputError(f"graph: a causal softmax has no more rows than columns, got {self}")
         return self._by_rows("softmax", self.shape, causal=bool(causal))
 
-    def normalise(self, epsilon: float = 1e-5) -> "Tensor":
-        """Each row to mean 0 and variance 1: layer norm before its gain and bias."""
-        return self._by_rows("normalise", self.shape, epsilon=float(epsilon))
+    def normalise(self, epsilon: float = 1e-5, *, centred: bool = True) -> "Tensor":
+        """Each row to mean 0 and variance 1: layer norm before its gain and bias.
+
+        Unless ``centred``, each row is only divided by its root mean square: RMS norm.
+        """
+        return self._by_rows("normalise", self.shape, epsilon=float(epsilon), centred=bool(centred))
 
     def unit_length(self) -> "Tensor":
         """Each row divided by its length."""
@@ -183,6 +185,12 @@ class Tensor:
     def argmax(self) -> "Tensor":
         """The first place of each row's largest value, as INT32."""
         return self._by_rows("argmax", self.shape[:-1], _INDEX)
+
+    def _rotate(self, frequencies: "Tensor", start: int, neighbours: bool) -> "Tensor":
+        """Rotary positions, as `ops.rotary.rotate` describes them."""
+        inputs = {"x": self._ref, "frequencies": frequencies._ref}
+        settings = {"start": start, "neighbours": neighbours}
+        return self._graph._add("rotate", Ref.new(self.shape), inputs, **settings)
 
     def _view(self, layout: Layout) -> "Tensor":
         return Tensor(self._graph, Ref(self._ref.buffer, layout))
@@ -218,7 +226,7 @@ class Tensor:
         if not self.shape:
             raise InputError(f"graph: {op} needs at least one axis")
         inputs = {"x": self._packed(SINGLE)._ref}
-        return self._graph._add(op, Ref.new(shape, dtype), inputs, None, **settings)
+        return self._graph._add(op, Ref.new(shape, dtype), inputs, **settings)
 
     def _operand(self, batch: tuple[int, ...]) -> Ref:
         """As the array takes it. A result is narrowed as a whole, once for all its views."""
@@ -237,7 +245,13 @@ class Tensor:
         """The length of its rows, in numbers."""
         if len(self.shape) != 2 or not self._ref.row_major:
             raise InputError(f"graph: a table or quantised weights are a whole matrix, got {self}")
-        return self.shape[1] * BLOCK_LENGTHS.get(self.dtype, 1)
+        if self.dtype not in TILES:
+            return self.shape[1]
+        if self._ref.layout.offset % (TILE * self.shape[1]):
+            raise InputError(
+                f"graph: a part of quantised weights starts at a multiple of {TILE} rows"
+            )
+        return self.shape[1] * TILE
 
     def _gather(self, ids: Ref | None, dtype: np.dtype) -> "Tensor":
         shape = (*(ids.shape if ids else self.shape[:1]), self._table())

@@ -27,7 +27,7 @@ def _same_elements(tensor: Ref, source: Ref, target: Ref) -> Ref | None:
 
 def _can_use(node: Node, ref: Ref, role: str) -> bool:
     """Whether the node's kernel takes such an input, or with no ``role`` such a result."""
-    if node.op in ELEMENTWISE:
+    if node.op in (*ELEMENTWISE, "rotate"):
         return True
     if node.op == "general":  # Its formula holds the addresses.
         return False
@@ -40,7 +40,7 @@ def _write_directly(first: Node, then: Node, role: str) -> Node | None:
     """The producer puts its result where the copy would, and in that type."""
     if then.op != "copy":
         return None
-    rounds = first.output.dtype == SINGLE and first.op not in ("mean", "matvec")
+    rounds = first.output.dtype == SINGLE and first.op != "mean"
     target = _same_elements(first.output, then.inputs[role], then.output)
     if target and (rounds or first.output.dtype == target.dtype) and _can_use(first, target, ""):
         return first.absorbing(then, outputs=(target,))

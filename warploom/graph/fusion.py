@@ -14,7 +14,7 @@ def _continues(first: Node, op: str, then: Node, role: str) -> bool:
 
 def _is_open(first: Node, then: Node, role: str) -> bool:
     """Whether it is a product whose epilogue can take a further step."""
-    is_product = first.op in PRODUCTS and "function" not in first.settings
+    is_product = first.op in (*PRODUCTS, "matvec") and "function" not in first.settings
     return is_product and _continues(first, first.op, then, role)
 
 
@@ -36,7 +36,7 @@ def bias(first: Node, then: Node, role: str) -> Node | None:
     if not _is_open(first, then, role) or "bias" in first.inputs:
         return None
     is_bare = first.inputs.keys().isdisjoint(("c", "scale")) and "factor" not in first.settings
-    if is_bare and (first.op, then.op) == ("matmul", "scale"):
+    if is_bare and first.op != "convolution" and then.op == "scale":
         return first.absorbing(then, outputs=then.outputs, settings=then.settings)
     if is_bare and (first.op, then.op) == ("convolution", "multiply"):
         row = _other(then, role)
@@ -52,14 +52,20 @@ def residual(first: Node, then: Node, role: str) -> Node | None:
         return None
     buffer, layout = _other(then, role)
     layout = broadcast(layout, first.output.shape)
-    return _with(first, then, c=Ref(buffer, layout)) if layout.strides[-1] == 1 else None
+    addend = Ref(buffer, layout)
+    fits = addend.row_major if first.op == "matvec" else layout.strides[-1] == 1
+    return _with(first, then, c=addend) if fits else None
 
 
 def activation(first: Node, then: Node, role: str) -> Node | None:
-    """And then an activation."""
-    if not _is_open(first, then, role) or then.op != "activate":
-        return None
-    return first.absorbing(then, outputs=then.outputs, settings={**first.settings, **then.settings})
+    """And then an activation. One that gates another tensor goes into that multiplication."""
+    if _is_open(first, then, role) and then.op == "activate":
+        settings = {**first.settings, **then.settings}
+        return first.absorbing(then, outputs=then.outputs, settings=settings)
+    if _continues(first, "activate", then, role) and then.op == "multiply" and not then.settings:
+        inputs = {"a": first.inputs["a"], "b": _other(then, role)}
+        return then.absorbing(first, inputs=inputs, settings=first.settings)
+    return None
 
 
 def _step_before(nodes: Rewriter, node: Node, role: str, op: str, last: Node) -> Node | None:
@@ -67,20 +73,29 @@ def _step_before(nodes: Rewriter, node: Node, role: str, op: str, last: Node) ->
     return first if first and _continues(first, op, node, role) else None
 
 
+def _is_single_row(ref: Ref, of: Node) -> bool:
+    return _is_row(ref, of) and ref.dtype == SINGLE
+
+
+def _gain(first: Node, then: Node, role: str) -> Node | None:
+    if not _continues(first, "normalise", then, role) or len(first.inputs) > 1:
+        return None
+    if then.op != "multiply" or then.settings or not _is_single_row(_other(then, role), first):
+        return None
+    return _with(first, then, gain=_other(then, role))
+
+
+def _shift(first: Node, then: Node, role: str) -> Node | None:
+    if not _continues(first, "normalise", then, role) or "bias" in first.inputs:
+        return None
+    if then.op != "add" or not _is_single_row(_other(then, role), first):
+        return None
+    return _with(first, then, bias=_other(then, role))
+
+
 def norm(nodes: Rewriter) -> None:
-    """Normalise, multiply by a row and add a row: layer norm."""
-    for last in (node for node in nodes if node.op == "add"):
-        for outer, inner in ["aa", "ab", "ba", "bb"]:
-            scaled = _step_before(nodes, last, outer, "multiply", last)
-            first = scaled and _step_before(nodes, scaled, inner, "normalise", last)
-            if not (scaled and first) or "gain" in first.inputs:
-                continue
-            rows = {"gain": _other(scaled, inner), "bias": _other(last, outer)}
-            if all(_is_row(row, first) and row.dtype == SINGLE for row in rows.values()):
-                inputs = {**first.inputs, **rows}
-                fused = first.absorbing(scaled, last, inputs=inputs, outputs=last.outputs)
-                nodes.replace(last, fused, first, scaled)
-                break
+    """Normalise, multiply by a row and add a row: layer norm. RMS norm lacks the last step."""
+    nodes.merge(_gain, _shift)
 
 
 def attention(nodes: Rewriter) -> None:

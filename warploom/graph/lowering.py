@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 
 from warploom.graph.nodes import ELEMENTWISE, Buffer, Node, Ref
-from warploom.ops import convolution, fused_attention, layers
+from warploom.ops import block_weights, convolution, fused_attention, layers, rotary
 from warploom.ops.gemm.launch import gemm
 from warploom.ops.gemm.problem import Product
 from warploom.ops.gemm.schedule import Schedule
 from warploom.ops.general.launch import launches as general_launches
-from warploom.ops.layout import Layout, View
+from warploom.ops.layout import View
 from warploom.runtime import Device
 from warploom.runtime.launch import Launch
 
@@ -29,8 +29,9 @@ def launches(
     out, factor = results[0], settings.get("factor", 1.0)
     match node.op:
         case op if op in ELEMENTWISE:
-            name = settings.get("function", op)
-            return layers.elementwise(device, name, out, given["a"], given.get("b"), factor)
+            operands = "copy" if op == "activate" else op, out, given["a"], given.get("b")
+            activation = settings.get("function", "none")
+            return layers.elementwise(device, *operands, factor=factor, activation=activation)
         case "general":
             return general_launches(device, settings["work"], address)
         case "matmul":
@@ -56,20 +57,23 @@ def launches(
             return layers.by_rows(device, node.op, results, given["x"], height, visible)
         case "normalise":
             rest = settings["epsilon"], given.get("gain"), given.get("bias")
-            return layers.by_rows(device, node.op, results, given["x"], *rest)
+            name = "normalise" if settings.get("centred", True) else "rms_norm"
+            return layers.by_rows(device, name, results, given["x"], *rest)
         case "unit_length":
             return layers.by_rows(device, node.op, results, given["x"])
         case "mean":
             return layers.mean(device, out, given["x"])
         case "argmax":
             return layers.argmax(device, out, given["x"])
+        case "rotate":
+            return rotary.rotate(device, out, **given, **settings)
+        case "gather" if given["table"].dtype in block_weights.TILES:
+            return block_weights.expand(device, out, given["table"], given.get("ids"))
         case "gather":
-            return layers.gather(device, out, given["table"], given.get("ids"))
+            return layers.gather(device, out, given["table"], given["ids"])
         case _:
             assert node.op == "matvec"
-            assert node.scratch
-            scratch = view(Ref(node.scratch, Layout((node.scratch.size,))))
-            return layers.block_matvec(device, out, given["x"], given["w"], scratch)
+            return block_weights.matvec(device, out, **given, **settings)
 
 
 def multiply_adds(node: Node) -> int:

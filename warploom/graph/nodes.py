@@ -72,7 +72,6 @@ class Node:
     settings: Mapping[str, Any] = field(default_factory=dict)
     layer: str = ""
     number: int = 0  # Its place among the nodes as they were built.
-    scratch: Buffer | None = None
     parts: tuple["Node", ...] = ()
 
     @property

@@ -7,10 +7,11 @@ from numpy.lib.stride_tricks import as_strided
 
 from warploom.graph import formulas
 from warploom.graph.nodes import Buffer, Node, Ref
+from warploom.ops.block_weights import TILE, TILES, scale_dtype, team_of
 from warploom.refmodels import layers
 from warploom.refmodels.layers import Bounded
 
-_STEPS_OF_X = 127 * 256  # To which `block_matvec` rounds the largest of each 32 values.
+_STEPS_OF_X = 30_000  # The fewest to which `block_matvec` rounds the largest of each 32 values.
 
 
 def elements(contents: np.ndarray, ref: Ref) -> np.ndarray:
@@ -19,14 +20,25 @@ def elements(contents: np.ndarray, ref: Ref) -> np.ndarray:
     return as_strided(contents[ref.layout.offset :], ref.shape, strides)
 
 
-def numbers(values: np.ndarray) -> np.ndarray:
-    """Quantised blocks as the floats that they stand for; anything else as it is."""
-    if values.dtype.names:
-        import gguf  # Such weights have come from it.
-
-        (name,) = values.dtype.names
-        values = gguf.dequantize(np.array(values).view(np.uint8), gguf.GGMLQuantizationType[name])
-    return values
+def _numbers(contents: np.ndarray, ref: Ref) -> np.ndarray:
+    """The elements of a tensor. Quantised weights become the floats that they stand for."""
+    if not (form := TILES.get(ref.dtype)):
+        return elements(contents, ref)
+    (rows, across), team = ref.shape, team_of(ref.shape[1])
+    quads = "quads", np.int8, (team, form.bits // 4, TILE, 4, 4)
+    factors = "factors", scale_dtype(form), (1 + form.minima, TILE // form.span, TILE, team)
+    groups = contents[ref.layout.offset :].view([quads, factors]).reshape(-1, across // team)
+    row, tile = np.indices((TILE, team))
+    lane, place = row - row % team + tile, row % team ^ tile
+    # Both become row by row, and then column by column.
+    integers = groups["quads"].swapaxes(3, 4)[:, :, place, lane].swapaxes(1, 2)
+    factors = groups["factors"][..., lane, place].transpose(2, 0, 4, 1, 5, 3)
+    if form.bits == 4:
+        halves = [integers & 15, (integers >> 4) + 8]
+        integers = np.concatenate(halves, axis=-1) - 8 * (not form.minima)
+    scales, *minima = factors.reshape(1 + form.minima, -1, 1).astype(np.float32)
+    weights = scales * integers.reshape(-1, form.span) + sum(minima)
+    return weights.reshape(-1, across * TILE)[:rows]
 
 
 def _apply(node: Node, given: dict[str, Bounded]) -> Bounded:
@@ -37,6 +49,8 @@ def _apply(node: Node, given: dict[str, Bounded]) -> Bounded:
         case "convolution":
             sums = layers.convolution(x, given["w"], settings["windows"])
             return layers.add(sums, given["offset"]) if "offset" in given else sums
+        case "rotate":
+            return layers.rotate(x, given["frequencies"], **settings)
         case "scale":
             factor = layers.stored(Bounded.exactly(np.array(settings["factor"])), np.dtype("f4"))
             return layers.multiply(x, factor)
@@ -64,7 +78,7 @@ def expected(node: Node, contents: Callable[[Buffer], np.ndarray]) -> list[Bound
     def read(ref: Ref) -> Bounded:
         if ref.buffer in made:
             return Bounded(*(elements(each, ref) for each in made[ref.buffer]))
-        return Bounded.exactly(numbers(elements(contents(ref.buffer), ref)))
+        return Bounded.exactly(_numbers(contents(ref.buffer), ref))
 
     for part in node.originals:
         out, result = part.output, _apply(part, {k: read(ref) for k, ref in part.inputs.items()})

@@ -12,14 +12,6 @@ from warploom.runtime import Device
 from warploom.runtime.launch import MAX_GRID, Launch
 from warploom.runtime.module import Kernel
 
-#: GGUF's quantised formats, as dtypes of one block, and the weights in a block.
-BLOCK_TYPES = {
-    "Q8_0": np.dtype([("Q8_0", np.uint8, 34)]),
-    "Q4_0": np.dtype([("Q4_0", np.uint8, 18)]),
-    "Q6_K": np.dtype([("Q6_K", np.uint8, 210)]),
-}
-BLOCK_LENGTHS = dict(zip(BLOCK_TYPES.values(), [32, 32, 256], strict=True))
-ENCODED_BYTES = 80  # What `block_matvec` makes of 32 values of x.
 #: The macros that ``layers/rows.cu`` needs, at their usual values.
 ROWS_DEFINES = {
     "TEAM_WARPS": 1,
@@ -27,15 +19,12 @@ ROWS_DEFINES = {
     "NARROW": False,
     "WIDTH": 32,
     "CENTRED": True,
-    "AFFINE": False,
+    "GAIN": False,
+    "BIAS": False,
 }
 
 _PER_THREAD = 4  # As in the kernel.
 _LONGEST_FOR_A_WARP = 1024  # A longer row gets a team of warps.
-
-
-def _c_type(view: View) -> str:
-    return view.dtype.names[0] if view.dtype.names else C_TYPES[view.dtype]
 
 
 def _warps(device: Device, wanted: int) -> int:
@@ -53,13 +42,18 @@ def _team_warps(device: Device, columns: int) -> int:
 
 
 def elementwise(
-    device: Device, name: str, d: View, a: View, b: View | None = None, factor: float = 1.0
+    device: Device,
+    operation: str,
+    d: View,
+    a: View,
+    b: View | None = None,
+    *,
+    factor: float = 1.0,
+    activation: str = "none",
 ) -> list[Launch]:
-    """``d = name(a, b)``: add, multiply, scale by ``factor``, copy, tf32, or an activation."""
-    operation = name if name in ("add", "multiply", "scale", "tf32") else "activate"
-    activation = "none" if name in (operation, "copy") else name
+    """``d = operation(activation(a), b)``: add, multiply, scale by ``factor``, copy or tf32."""
     views = [d, a, b or a]
-    types = {f"{x}_TYPE": _c_type(view) for x, view in zip("DAB", views, strict=True)}
+    types = {f"{x}_TYPE": C_TYPES[view.dtype] for x, view in zip("DAB", views, strict=True)}
     if d.dtype == np.int32:  # A copy of floats keeps every bit.
         types = dict.fromkeys(types, "float")
     module = load(
@@ -96,8 +90,8 @@ def by_rows(
     team = _team_warps(device, x.shape[-1])
     defines = {"TEAM_WARPS": team, "SINGLE": 4 in by_size, "NARROW": 2 in by_size}
     if name in ("normalise", "rms_norm"):
-        has_gain, is_centred = rest[1] is not None, name == "normalise"
-        defines |= {"WIDTH": x.shape[-1], "CENTRED": is_centred, "AFFINE": has_gain}
+        defines |= {"WIDTH": x.shape[-1], "CENTRED": name == "normalise"}
+        defines |= {"GAIN": rest[1] is not None, "BIAS": rest[2] is not None}
         name = "normalise"
     kernel = _rows_kernel(device, name, **defines)
     rows, extras = math.prod(x.shape[:-1]), [v.ptr if isinstance(v, View) else v for v in rest]
@@ -121,30 +115,11 @@ def argmax(device: Device, y: View, x: View) -> list[Launch]:
     return [prepare(kernel, math.prod(batch), threads, (x.ptr, y.ptr, columns))]
 
 
-def gather(device: Device, y: View, table: View, ids: View | None) -> list[Launch]:
-    """Rows of a row-major table of floats or of blocks: those that ``ids`` name, or all."""
-    module = load(device, "layers/gather.cu", OUT_TYPE=_c_type(y), TABLE_TYPE=_c_type(table))
+def gather(device: Device, y: View, table: View, ids: View) -> list[Launch]:
+    """The rows of a row-major table of floats that ``ids`` name."""
+    types = {"OUT_TYPE": C_TYPES[y.dtype], "TABLE_TYPE": C_TYPES[table.dtype]}
+    kernel = load(device, "layers/gather.cu", **types).kernel("gather")
     *batch, columns = y.shape
-    arguments = y.ptr, table.ptr, ids and ids.ptr, table.shape[0], columns
     threads = _warps(device, -(-columns // WARP_SIZE)) * WARP_SIZE
-    return [prepare(module.kernel("gather"), math.prod(batch), threads, arguments)]
-
-
-def block_matvec(device: Device, y: View, x: View, w: View, scratch: View) -> list[Launch]:
-    """``y = x @ w.T`` for Q8_0 or Q4_0, with `ENCODED_BYTES` of scratch for each block of ``x``."""
-    module, config = load(device, "layers/block_matvec.cu", BLOCK_TYPE=_c_type(w)), device.config
-    m, (n, blocks) = math.prod(x.shape[:-1]), w.shape
-    warps = _warps(device, config.shared_bytes // 4096)
-    block = WARP_SIZE, warps
-
-    def shared_bytes(span: int) -> int:
-        return warps * WARP_SIZE * 4 * (span * w.dtype.itemsize // 4 | 1)
-
-    # Three blocks on a core hide each other's waits.
-    span = next((s for s in (16, 8, 4) if 3.1 * shared_bytes(s) <= config.shared_bytes), 2)
-    encoding = x.ptr, scratch.ptr, m * blocks, blocks
-    product, grid = (scratch.ptr, w.ptr, y.ptr, n, blocks, span), (-(-n // math.prod(block)), m)
-    return [
-        prepare(module.kernel("encode"), -(-m * blocks // warps), block, encoding),
-        prepare(module.kernel("multiply"), grid, block, product, shared_bytes(span)),
-    ]
+    arguments = y.ptr, table.ptr, ids.ptr, table.shape[0], columns
+    return [prepare(kernel, math.prod(batch), threads, arguments)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from warploom.arch.errors import InputError
 from warploom.graph.builder import Graph, Tensor
-from warploom.graph.models.blocks import LayerNorm, Linear, attend
+from warploom.graph.models.blocks import Linear, Linears, Norm, attend
 from warploom.graph.models.checkpoint import Checkpoint, require_usual
 from warploom.graph.models.folders import open_model
 from warploom.graph.models.recipe import read_recipe
@@ -24,19 +24,18 @@ class _Layer:
         self.heads = source.heads("num_attention_heads", width)
         self.activation = source.activation("hidden_act", "gelu")
         parts = [f"{name}.attention.self.{part}" for part in ("query", "key", "value")]
-        self.project = Linear(device, source, width, width, *parts)
-        self.mix = Linear(device, source, width, width, f"{name}.attention.output.dense")
-        self.up = Linear(device, source, inner, width, f"{name}.intermediate.dense")
-        self.down = Linear(device, source, width, inner, f"{name}.output.dense")
+        self.project = Linears(device, source, width, dict.fromkeys(parts, width))
+        self.mix = Linear(device, source, width, {f"{name}.attention.output.dense": width})
+        self.up = Linear(device, source, width, {f"{name}.intermediate.dense": inner})
+        self.down = Linear(device, source, inner, {f"{name}.output.dense": width})
         self.first_norm, self.second_norm = (
-            LayerNorm(device, source, f"{name}.{part}.LayerNorm", width, epsilon)
+            Norm(device, source, f"{name}.{part}.LayerNorm", width, epsilon)
             for part in ("attention.output", "output")
         )
 
     def __call__(self, x: Tensor) -> Tensor:
-        width, projected = x.shape[1], self.project(x)
-        q, k, v = (projected[:, n * width : (n + 1) * width] for n in range(3))
-        context = attend(q, k, v, self.heads, (width // self.heads) ** -0.5, False)
+        q, k, v = self.project(x)
+        context = attend(q, k, v, self.heads, (x.shape[1] // self.heads) ** -0.5, False)
         x = self.first_norm(self.mix(context) + x)
         return self.second_norm(self.down(self.up(x).activate(self.activation)) + x)
 
@@ -66,7 +65,7 @@ class Embedder:
             )
             for x, n in sizes.items()
         ]
-        self._norm = LayerNorm(device, source, "embeddings.LayerNorm", width, epsilon)
+        self._norm = Norm(device, source, "embeddings.LayerNorm", width, epsilon)
         self._layers = [
             _Layer(device, source, f"encoder.layer.{n}", epsilon)
             for n in range(source.count("num_hidden_layers"))

@@ -1,58 +1,119 @@
-"""The pieces that both transformers are made of, written plainly: the passes do the fusing."""
+"""The pieces that all transformers are made of, written plainly: the passes do the fusing."""
+
+from collections.abc import Mapping
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 
-from warploom.graph.builder import Graph, Tensor
+from warploom.graph.builder import Tensor
 from warploom.graph.models.checkpoint import Checkpoint
-from warploom.graph.program import Program
-from warploom.ops.layers import BLOCK_TYPES
+from warploom.ops.block_weights import stored_bytes, tiled
+from warploom.ops.gguf_blocks import BLOCKS
 from warploom.runtime import Array, Device
 
 
-def load_matrix(device: Device, source: Checkpoint, shape: tuple[int, int], *names: str) -> Array:
-    """As FP16, or as Q8_0 or Q4_0. The GPU expands Q6_K to FP16, once."""
-    array = device.asarray(np.concatenate([source.tensor(x, shape, np.float16) for x in names]))
-    if array.dtype == BLOCK_TYPES["Q6_K"]:
-        (array,) = Program(Graph(device).input(array)._gather(None, np.dtype(np.float16))).run()
-    return array
+def load_matrix(device: Device, *parts: np.ndarray) -> Array:
+    """Its parts one after the other. Quantised blocks are rearranged into tiles."""
+    matrix = np.concatenate(parts)
+    return tiled(device, matrix) if matrix.dtype in BLOCKS else device.asarray(matrix)
 
 
 class Linear:
-    """``x @ weight.T + bias``, with the weight on the device as the file has it.
+    """``x @ weight.T + bias``, with the weight in FP16 or as the file has quantised it.
 
-    The ``n`` x ``k`` weights of several ``names`` are loaded one after the other, as one matrix.
+    ``outputs`` gives the names of one or more matrices of ``k`` inputs, and the size of each. They
+    are loaded as one.
+
+    Attributes:
+        nbytes: The size of the weight.
     """
 
-    def __init__(self, device: Device, source: Checkpoint, n: int, k: int, *names: str) -> None:
-        self._by_inputs, shape = source.by_inputs, (k, n) if source.by_inputs else (n, k)
-        self.weight = load_matrix(device, source, shape, *(f"{name}.weight" for name in names))
-        biases = [source.tensor(f"{name}.bias", (n,), np.float32) for name in names]
-        self.bias = device.asarray(np.concatenate(biases))
+    def __init__(
+        self,
+        device: Device,
+        source: Checkpoint,
+        k: int,
+        outputs: Mapping[str, int],
+        biased: bool = True,
+    ) -> None:
+        self._by_inputs, self._bias = source.by_inputs, None
+        shapes = {name: (k, n) if source.by_inputs else (n, k) for name, n in outputs.items()}
+        parts = [source.tensor(f"{name}.weight", x, np.float16) for name, x in shapes.items()]
+        self._weight = load_matrix(device, *parts)
+        self.nbytes = stored_bytes(self._weight)
+        if biased:
+            biases = [source.tensor(f"{x}.bias", (n,), np.float32) for x, n in outputs.items()]
+            self._bias = device.asarray(np.concatenate(biases))
 
     def __call__(self, x: Tensor, outputs: slice = np.s_[:]) -> Tensor:
         """All of its ``outputs``, or some."""
-        weight, bias = map(x._graph.input, (self.weight, self.bias))
-        weight = weight.transpose() if self._by_inputs else weight
-        return x.linear(weight[outputs]) + bias[outputs]
+        weight = x._graph.input(self._weight)
+        y = x.linear((weight.transpose() if self._by_inputs else weight)[outputs])
+        return y if self._bias is None else y + x._graph.input(self._bias)[outputs]
 
 
-class LayerNorm:
-    """Normalise each row, then scale and shift each column."""
+class Linears:
+    """Several `Linear` of one input. Neighbours of the same format make one product."""
 
     def __init__(
-        self, device: Device, source: Checkpoint, name: str, n: int, epsilon: float
+        self,
+        device: Device,
+        source: Checkpoint,
+        k: int,
+        outputs: Mapping[str, int],
+        biased: bool = True,
     ) -> None:
-        tensors = (source.tensor(f"{name}.{x}", (n,), np.float32) for x in ("weight", "bias"))
-        (self._gain, self._bias), self._epsilon = map(device.asarray, tensors), epsilon
+        groups = groupby(outputs, lambda name: BLOCKS.get(source.stored(f"{name}.weight").dtype))
+        self._sizes = [{name: outputs[name] for name in names} for _, names in groups]
+        self._products = [Linear(device, source, k, sizes, biased) for sizes in self._sizes]
+        self.nbytes = sum(product.nbytes for product in self._products)
+
+    def __call__(self, x: Tensor) -> list[Tensor]:
+        """The result of each."""
+        results = []
+        for sizes, product in zip(self._sizes, self._products, strict=True):
+            y, edges = product(x), accumulate(sizes.values(), initial=0)
+            results += [y[:, first:end] for first, end in pairwise(edges)]
+        return results
+
+
+class Norm:
+    """Layer norm with a gain and a bias, or unless ``centred`` RMS norm with a gain."""
+
+    def __init__(
+        self,
+        device: Device,
+        source: Checkpoint,
+        name: str,
+        n: int,
+        epsilon: float,
+        centred: bool = True,
+    ) -> None:
+        def row(part: str) -> Array:
+            return device.asarray(source.tensor(f"{name}.{part}", (n,), np.float32))
+
+        self._gain, self._bias = row("weight"), row("bias") if centred else None
+        self._epsilon = epsilon
 
     def __call__(self, x: Tensor) -> Tensor:
-        """Of ``(tokens, n)``."""
-        return x.normalise(self._epsilon) * x._graph.input(self._gain) + x._graph.input(self._bias)
+        """Of rows of ``n``."""
+        y = x.normalise(self._epsilon, centred=self._bias is not None) * x._graph.input(self._gain)
+        return y if self._bias is None else y + x._graph.input(self._bias)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, heads: int, scale: float, causal: bool) -> Tensor:
-    """Each is ``(tokens, width)``, with the heads side by side."""
-    tokens, width = q.shape
-    q, k, v = (x.reshape(x.shape[0], heads, width // heads).transpose(1, 0, 2) for x in (q, k, v))
+    """Each has a row for each token, with the heads side by side.
+
+    If ``k`` and ``v`` have fewer ``heads`` than ``q``, each of theirs serves a group of neighbours.
+    """
+    (tokens, width), size = q.shape, q.shape[1] // heads
+    groups = k.shape[1] // size
+    q, k, v = (
+        x.reshape(x.shape[0], groups, x.shape[1] // (groups * size), size).transpose(1, 2, 0, 3)
+        for x in (q, k, v)
+    )
+    order = 2, 0, 1, 3
+    if tokens == 1:  # A group's queries become the rows of one matrix, which reads the keys once.
+        q, causal, order = q.transpose(0, 2, 1, 3), False, (1, 0, 2, 3)
     weights = (q @ k.transpose() * scale).softmax(causal)
-    return (weights @ v).transpose(1, 0, 2).reshape(tokens, width)
+    return (weights @ v).transpose(*order).reshape(tokens, width)

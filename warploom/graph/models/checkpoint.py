@@ -2,7 +2,7 @@
 
 import importlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from warploom.arch.errors import InputError, how_to_install
-from warploom.ops.layers import BLOCK_LENGTHS
+from warploom.ops.gguf_blocks import BLOCKS
 
+#: The architectures that continue a text. All but the first are Llama and its near kin.
+DECODERS = ("gpt2", "llama", "mistral", "qwen2", "qwen3")
 _ACTIVATIONS = {name: name for name in ("gelu", "relu", "silu")} | {"swish": "silu"}
 _ACTIVATIONS |= dict.fromkeys(["gelu_new", "gelu_fast", "gelu_pytorch_tanh"], "gelu_tanh")
 
@@ -48,12 +50,14 @@ def make_tokenizer(description: dict[str, Any]) -> Any:  # noqa: ANN401
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # From version 1.
 
 
-def require_architecture(name: str, found: object, wanted: str) -> None:
+def require_architecture(name: str, found: object, wanted: Collection[str]) -> None:
     """Refuse any other."""
-    if found != wanted:
-        other = {"bert": "; try `warploom embed`", "gpt2": "; try `warploom generate`"}
-        hint = other.get(str(found), "")
-        raise InputError(f"{name} has the architecture {found!r}, and this runs {wanted!r}{hint}")
+    if found not in list(wanted):
+        other = {"bert": "; try `warploom embed`"} | dict.fromkeys(
+            DECODERS, "; try `warploom generate`"
+        )
+        runs = ", ".join(map(repr, wanted)) + other.get(str(found), "")
+        raise InputError(f"{name} has the architecture {found!r}, and this runs {runs}")
 
 
 def require_usual(name: str, settings: Mapping[str, Any], usual: Mapping[str, Any]) -> None:
@@ -76,6 +80,7 @@ class Checkpoint:
     tokenizer: Any
     folder: Path | None = None
     by_inputs: bool = False
+    rotates_neighbours: bool = False  # Rotary positions pair these, and not a head's two halves.
     tokenizer_settings: Mapping[str, Any] = field(default_factory=dict)
     generation_settings: Mapping[str, Any] = field(default_factory=dict)
     files: tuple[Path, ...] = ()  # All that the model is read from.
@@ -106,21 +111,21 @@ class Checkpoint:
             raise InputError(f"{self.name} is damaged: {heads} heads do not divide {width}")
         return heads
 
-    def tensor(self, name: str, shape: tuple[int, ...], dtype: type) -> np.ndarray:
-        """Floats of that shape as ``dtype``, or quantised blocks as they are."""
+    def stored(self, name: str) -> np.ndarray:
+        """A tensor as its file has it, unchecked."""
         if name not in self.tensors:
             raise InputError(f"{self.name} lacks the tensor {name}")
-        data = self.tensors[name]()
-        found = (
-            (*data.shape[:-1], data.shape[-1] * BLOCK_LENGTHS.get(data.dtype, 1))
-            if data.ndim
-            else ()
-        )
+        return self.tensors[name]()
+
+    def tensor(self, name: str, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+        """Floats of that shape as ``dtype``, or quantised blocks as they are."""
+        data = self.stored(name)
+        form = BLOCKS.get(data.dtype)
+        found = (*data.shape[:-1], data.shape[-1] * form.length) if form else data.shape
         if found != shape:
             raise InputError(f"{self.name} is damaged: {name} has the shape {found}, not {shape}")
-        if data.dtype in BLOCK_LENGTHS and len(shape) == 2:
-            halves = data.view(np.float16).reshape(data.size, -1)
-            if not np.isfinite(halves[:, -1 if data.dtype.names == ("Q6_K",) else 0]).all():
+        if form and len(shape) == 2:
+            if not np.isfinite(data.view(np.float16).reshape(data.size, -1)[:, form.halves]).all():
                 raise InputError(f"{self.name} is damaged: {name} has scales that are not finite")
             return data
         if "float" not in data.dtype.name:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ _FILES = ["config.json", "tokenizer.json", "modules.json", "sentence_bert_config
 _FILES += ["tokenizer_config.json", "generation_config.json", "config_sentence_transformers.json"]
 _FILES += ["adapter_config.json", "*Pooling/config.json", "*Normalize/config.json"]
 _FILES += ["model.safetensors*", "model-*.safetensors"]
+_PREFIX = re.compile(r"^(transformer|bert|model)\.")  # Of tensors, in a model that has a head.
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}
 _PLAIN_MODEL = {"auto_map": None, "quantization_config": None, "pruned_heads": None}
 #: Arguments of Transformers' loader that choose a precision or an implementation, not a model.
@@ -46,21 +48,21 @@ def read_optional(path: Path) -> dict[str, Any]:
     return read_json(path) if path.exists() else {}
 
 
-def open_model(model: str | os.PathLike[str], architecture: str) -> Checkpoint:
+def open_model(model: str | os.PathLike[str], *architectures: str) -> Checkpoint:
     """A folder, a file of weights, or on the hub ``owner/name`` or ``owner/name/file.gguf``."""
     name, path = os.fspath(model), Path(model).expanduser()
     if not os.path.exists(path):
-        path = _download(name, architecture, may_be_remote=isinstance(model, str))
+        path = _download(name, architectures, may_be_remote=isinstance(model, str))
     if path.is_dir() and not (path / "config.json").exists():
         if len(found := sorted(path.glob("*.gguf"))) > 1:
             raise InputError(f"{name} holds several models: name {found[0]} or another")
         path = found[0] if found else path
     if path.is_file() and path.suffix not in (".safetensors", ".json"):
-        return read_gguf(path, architecture)
-    return _read_folder(name, path, architecture)
+        return read_gguf(path, architectures)
+    return _read_folder(name, path, architectures)
 
 
-def _download(name: str, architecture: str, *, may_be_remote: bool) -> Path:
+def _download(name: str, architectures: Collection[str], *, may_be_remote: bool) -> Path:
     parts = _HUB_NAME.fullmatch(name)
     if not (may_be_remote and parts) or (name.endswith((".gguf", ".safetensors")) and not parts[1]):
         raise InputError(f"there is no model at {name}")
@@ -69,7 +71,7 @@ def _download(name: str, architecture: str, *, may_be_remote: bool) -> Path:
         if parts[1]:
             return Path(hub.hf_hub_download(parts[1], parts[2]))
         settings = read_json(Path(hub.hf_hub_download(name, "config.json")))
-        require_architecture(name, settings.get("model_type"), architecture)  # Before its weights.
+        require_architecture(name, settings.get("model_type"), architectures)  # Before its weights.
         return Path(hub.snapshot_download(name, allow_patterns=_FILES))
     except InputError:
         raise
@@ -80,10 +82,10 @@ def _download(name: str, architecture: str, *, may_be_remote: bool) -> Path:
         ) from None
 
 
-def _read_folder(name: str, path: Path, architecture: str) -> Checkpoint:
+def _read_folder(name: str, path: Path, architectures: Collection[str]) -> Checkpoint:
     folder = path if path.is_dir() else path.parent
     settings = read_json(folder / "config.json")
-    require_architecture(name, settings.get("model_type"), architecture)
+    require_architecture(name, settings.get("model_type"), architectures)
     encoder = read_optional(folder / "sentence_bert_config.json")
     settings |= _overrides(name, encoder, "config_args", "config_kwargs")
     require_usual(name, settings, _PLAIN_MODEL)
@@ -101,7 +103,7 @@ def _read_folder(name: str, path: Path, architecture: str) -> Checkpoint:
         with reading(file):
             opened = library("safetensors").safe_open(file, "np")
         for key in opened.keys():  # noqa: SIM118
-            *stem, last = key.removeprefix("transformer.").removeprefix("bert.").split(".")
+            *stem, last = _PREFIX.sub("", key).split(".")
             tensors[".".join([*stem, _OLD_NAMES.get(last) or last])] = partial(
                 _get, file, opened, key
             )
@@ -112,7 +114,7 @@ def _read_folder(name: str, path: Path, architecture: str) -> Checkpoint:
         tensors,
         tokenizer,
         folder,
-        by_inputs=architecture == "gpt2",
+        by_inputs=settings["model_type"] == "gpt2",
         tokenizer_settings=tokenizer_settings,
         # Older models keep these among their other settings.
         generation_settings=read_optional(folder / "generation_config.json") or settings,

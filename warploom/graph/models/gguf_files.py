@@ -1,6 +1,7 @@
-"""GPT-2 in a GGUF file, which holds settings, weights and tokenizer under names of its own."""
+"""A model in a GGUF file, which holds settings, weights and tokenizer under names of its own."""
 
 import struct
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,21 +15,21 @@ from warploom.graph.models.checkpoint import (
     library,
     reading,
     require_architecture,
+    require_usual,
 )
-from warploom.graph.models.gguf_tokenizer import PREFIX, read_tokenizer
-from warploom.ops.layers import BLOCK_TYPES
+from warploom.graph.models.gguf_tokenizer import PREFIX, marks, read_tokenizer
+from warploom.ops.gguf_blocks import BLOCKS
 
-SETTINGS = {
-    "gpt2.context_length": "n_positions",
-    "gpt2.embedding_length": "n_embd",
-    "gpt2.feed_forward_length": "n_inner",
-    "gpt2.block_count": "n_layer",
-    "gpt2.attention.head_count": "n_head",
-    "gpt2.attention.layer_norm_epsilon": "layer_norm_epsilon",
-    "tokenizer.ggml.bos_token_id": "bos_token_id",
-    "tokenizer.ggml.eos_token_id": "eos_token_id",
+#: Our names for the settings of an architecture, and for the parts of its tensors' names.
+_GPT2_SETTINGS = {
+    "context_length": "n_positions",
+    "embedding_length": "n_embd",
+    "feed_forward_length": "n_inner",
+    "block_count": "n_layer",
+    "attention.head_count": "n_head",
+    "attention.layer_norm_epsilon": "layer_norm_epsilon",
 }
-NAMES = {
+_GPT2_NAMES = {
     "token_embd": "wte",
     "position_embd": "wpe",
     "output_norm": "ln_f",
@@ -41,12 +42,55 @@ NAMES = {
     "ffn_up": "mlp.c_fc",
     "ffn_down": "mlp.c_proj",
 }
-_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": bfloat16, **BLOCK_TYPES}
+_LLAMA_SETTINGS = {
+    "context_length": "max_position_embeddings",
+    "embedding_length": "hidden_size",
+    "feed_forward_length": "intermediate_size",
+    "block_count": "num_hidden_layers",
+    "attention.head_count": "num_attention_heads",
+    "attention.head_count_kv": "num_key_value_heads",
+    "attention.key_length": "head_dim",
+    "attention.layer_norm_rms_epsilon": "rms_norm_eps",
+    "rope.dimension_count": "rope.dimension_count",
+    "rope.freq_base": "rope_theta",
+    "rope.scale_linear": "factor",
+    "rope.scaling.type": "rope_type",
+    "rope.scaling.factor": "factor",
+    "rope.scaling.original_context_length": "original_max_position_embeddings",
+}
+_LLAMA_NAMES = {
+    "token_embd": "embed_tokens",
+    "output_norm": "norm",
+    "output": "lm_head",
+    "blk": "layers",
+    "attn_norm": "input_layernorm",
+    **{f"attn_{x}": f"self_attn.{x}_proj" for x in "qkv"},
+    **{f"attn_{x}_norm": f"self_attn.{x}_norm" for x in "qk"},
+    "attn_output": "self_attn.o_proj",
+    "ffn_norm": "post_attention_layernorm",
+    **{f"ffn_{x}": f"mlp.{x}_proj" for x in ("gate", "up", "down")},
+}
+_KIN = ("llama", "qwen2", "qwen3")  # Mistral's files say "llama".
+SETTINGS = {"gpt2": _GPT2_SETTINGS} | dict.fromkeys(_KIN, _LLAMA_SETTINGS)
+NAMES = {"gpt2": _GPT2_NAMES} | dict.fromkeys(_KIN, _LLAMA_NAMES)
+
+#: Further settings that would change the result, and the values at which they do not.
+_NEUTRAL = {
+    "expert_count": 0,
+    "attention.sliding_window": 0,
+    "attention.causal": True,
+    "attention.scale": 0,
+    "rope.scaling.attn_factor": 1,
+    "rope.scaling.yarn_beta_fast": 32,
+    "rope.scaling.yarn_beta_slow": 1,
+    **{f"rope.scaling.yarn_{x}": None for x in ("log_multiplier", "ext_factor", "attn_factor")},
+}
+_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": bfloat16}
+_TYPES |= {form.name: dtype for dtype, form in BLOCKS.items()}
 _HEADER = struct.Struct("<4sIQQ")
-_ENDS = ("eos_token_id", "eot_token_id", "eom_token_id")
 
 
-def read_gguf(path: Path, architecture: str) -> Checkpoint:
+def read_gguf(path: Path, architectures: Collection[str]) -> Checkpoint:
     """The weights stay in the file until they are asked for."""
     with reading(path):
         with path.open("rb") as file:
@@ -55,31 +99,47 @@ def read_gguf(path: Path, architecture: str) -> Checkpoint:
             raise ValueError("it does not start as a GGUF file does")
         reader = library("gguf").GGUFReader(path)
 
-        def field(key: str) -> Any:  # noqa: ANN401
-            return reader.fields[key].contents() if key in reader.fields else None
+        def fields(prefix: str) -> dict[str, Any]:
+            keys = (key for key in reader.fields if key.startswith(prefix))
+            return {key.removeprefix(prefix): reader.fields[key].contents() for key in keys}
 
-        require_architecture(str(path), field("general.architecture"), architecture)
-        if architecture != "gpt2":
+        require_architecture(
+            str(path), kind := fields("general.").get("architecture"), architectures
+        )
+        if kind not in SETTINGS:
+            raise InputError(f"{path}: {kind} is not read from GGUF, and needs safetensors")
+        if fields("split.").get("count", 0) > 1:
             raise InputError(
-                f"{path}: only gpt2 is read from GGUF; {architecture} needs safetensors"
+                f"{path} is one part of a model: join them with llama-gguf-split --merge"
             )
-        words = {key.removeprefix(PREFIX): field(key) for key in reader.fields if PREFIX in key}
+        words = fields(PREFIX)
         tokenizer, tokenizer_settings = read_tokenizer(str(path), words)
-        settings = {ours: field(key) for key, ours in SETTINGS.items() if key in reader.fields}
+        settings = _settings(str(path), kind, fields(f"{kind}."))
         tensors = {
-            ".".join(NAMES.get(part) or part for part in x.name.split(".")): partial(_get, path, x)
+            ".".join(NAMES[kind].get(part) or part for part in x.name.split(".")): partial(
+                _get, path, x
+            )
             for x in reader.tensors
         }
-        settings["vocab_size"] = len(words["tokens"])
         return Checkpoint(
             str(path),
-            settings,
+            settings | {"vocab_size": len(words["tokens"])},
             tensors,
             tokenizer,
+            rotates_neighbours=kind == "llama",  # Its converter reorders the rows of Q and K.
             tokenizer_settings=tokenizer_settings,
-            generation_settings={"eos_token_id": [words[key] for key in _ENDS if key in words]},
+            generation_settings=marks(words),
             files=(path,),
         )
+
+
+def _settings(name: str, kind: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+    require_usual(name, fields, _NEUTRAL)
+    settings = {ours: fields[key] for key, ours in SETTINGS[kind].items() if key in fields}
+    scaling = settings.get("rope_type", "linear")
+    if scaling == "none" or (scaling == "linear" and not settings.get("factor")):
+        scaling = "default"
+    return settings | {"model_type": kind, "tie_word_embeddings": True, "rope_type": scaling}
 
 
 def _get(path: Path, tensor: Any) -> np.ndarray:  # noqa: ANN401

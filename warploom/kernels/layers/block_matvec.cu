@@ -1,80 +1,148 @@
-// y = x @ w^T for a few rows of x and quantised weights, which are read as the file has them.
+// y = ACTIVATION(factor * x @ w^T + bias + c), for a few rows of x and quantised weights.
 //
 // The array takes 16 weights a cycle whatever their size, so smaller weights only pay on the lanes,
-// with __dp4a. For that x becomes 16-bit integers, a high and a low byte, with a scale for each block.
-#include <warploom/tensor.cuh>
-
+// with __dp4a. For that, each block first turns its row of x into integers of 16 bits, a high and a
+// low byte, with a scale for each span. Then each warp goes along 32 rows of w at a time.
+//
+// Instructions are what limits it, so TEAM neighbouring lanes share TEAM rows: each takes another
+// tile, and uses what it loads of x for all of those rows.
+#include "../activations.cuh"
 #include "../library/grid.cuh"
-#include "blocks.cuh"
+#include "weight_tiles.cuh"
 
-using Block = BLOCK_TYPE;
-constexpr bool NIBBLES = __is_same(Block, Q4_0);
-constexpr int RUN = sizeof(Block::values), WORDS = RUN / 4;
+constexpr bool NIBBLES = BITS == 4;
+constexpr float LARGEST = NIBBLES ? 30000 : 127 * 256;  // It leaves room for what `encode` subtracts.
 
-struct Encoded {
-    int4 high[2], low[2];
-    float scale;
-    int offset;  // What takes Q4_0's 8 out of the sum.
+// 32 values of x.
+struct __align__(16) Encoded {
+    int high[8], low[8];
+    struct __align__(16) Span {
+        float scale;
+        int offset;  // What takes the zero of four bits out of the sum.
+        float sum;   // What a minimum is multiplied by.
+    } spans[SPANS];
 };
 
-// A warp takes a block of x. The values of every other block of w start in the middle of a word.
-// They are used where they lie, so x is rotated by two bytes to meet them.
-extern "C" __global__ void encode(const float* x, Encoded* encoded, int blocks, int blocks_in_row) {
-    const int block = blockIdx.x * blockDim.y + threadIdx.y, lane = threadIdx.x;
-    if (block >= blocks) return;
-    const float value = x[32 * block + lane], largest = warp_max(fabsf(value));
-    const int whole = largest > 1e-30f ? __float2int_rn(value * (127 * 256 / largest)) : 0;
-    const int high = (whole + 128) >> 8, sum = warp_sum(whole);
-    const float poison = warp_sum(value * 0);  // NaN, if any value is not finite.
-    const int place = lane / RUN * RUN + (lane + (block % blocks_in_row % 2 ? 0 : 2)) % RUN;
-    Encoded& out = encoded[block];
-    ((signed char*)out.high)[place] = high;
-    ((signed char*)out.low)[place] = whole - 256 * high;
-    if (lane == 0) out.scale = largest / (127 * 256) + poison, out.offset = NIBBLES ? -8 * sum : 0;
-}
+template <typename T, int count, int alignment>
+struct alignas(alignment) Several {
+    T values[count];
+};
 
-__device__ __forceinline__ int dot(const int* w, int4 x, int sum) {
-    return __dp4a(w[3], x.w, __dp4a(w[2], x.z, __dp4a(w[1], x.y, __dp4a(w[0], x.x, sum))));
-}
-
-// One block of w times one of x. `first` is the first of the block's words; the others are at `rest`.
-__device__ __forceinline__ float product(unsigned scale, int first, const int* rest, const Encoded& x) {
-    int w[8];
+// Over the neighbouring lanes that share a span.
+template <typename T, typename Join>
+__device__ __forceinline__ T over_span(T value, Join join) {
 #pragma unroll
-    for (int i = 0; i < WORDS; i++) {
-        w[i] = i ? rest[i - 1] : first;
-        if (NIBBLES) w[i + 4] = w[i] >> 4 & 0x0f0f0f0f, w[i] &= 0x0f0f0f0f;
-    }
-    const int high = dot(w + 4, x.high[1], dot(w, x.high[0], 0));
-    const int low = dot(w + 4, x.low[1], dot(w, x.low[0], x.offset));
-    return __half2float(__ushort_as_half(scale)) * x.scale * (256 * high + low);
+    for (int other = 1; other < SPAN / 8; other *= 2) value = join(value, __shfl_xor_sync(ALL_LANES, value, other));
+    return value;
 }
 
-// A lane takes a row of w, so x is the same for the whole warp. The load engine brings each warp
-// `span` blocks of its rows at a time, with an odd pitch, so that its lanes meet in no bank.
-extern "C" __global__ void multiply(const Encoded* x, const Block* w, float* y, int rows, int blocks, int span) {
-    extern __shared__ int staged[];
-    const int top = (blockIdx.x * blockDim.y + threadIdx.y) * 32, lane = threadIdx.x;
-    const int pitch = span * sizeof(Block) / 4 | 1, height = min(32, rows - top);
-    if (height <= 0) return;
-    int* const tile = staged + threadIdx.y * 32 * pitch;
-    x += blockIdx.y * blocks;
+// Four of the eight bytes. The compiler would make shifts and masks of __byte_perm.
+__device__ __forceinline__ unsigned picked(unsigned low, unsigned high, unsigned digits) {
+    unsigned bytes;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(digits));
+    return bytes;
+}
+
+// A lane takes eight values, which meet one word of four-bit integers. A byte of that word is
+// 16 h + l, and h a + l b = (16 h + l) a / 16 + l (b - a / 16). So if b gives way to b - a / 16 here,
+// the weights need only one mask to be taken apart.
+__device__ __forceinline__ void encode(Encoded& out, int eighth, const Several<float, 8, ALIGNMENT> x) {
+    // Added to a float, it leaves the nearest integer, plus 128, in the low 16 bits. They are then a
+    // signed high byte, and a signed low byte with its top bit flipped.
+    constexpr float ROUNDER = 0x1.8p23f + 128;
+    const auto add = [](auto a, auto b) { return a + b; };
+    int largest = 0;  // As integers, the sizes of floats keep their order, and NaN wins.
     float sum = 0;
-    for (int first = 0; first < blocks; first += span) {
-        const int count = min(span, blocks - first);
-        if (lane == 0) {
-            const wl::Tile source((const char*)(w + top * blocks + first), (int)(blocks * sizeof(Block)));
-            wl::copy_in(wl::Tile((char*)tile, 4 * pitch), source, height, count * sizeof(Block));
-            wl::wait<wl::LOAD>();
-        }
-        __syncwarp();
-        const int* words = tile + min(lane, height - 1) * pitch;
-        for (int i = 0; i < count; i += 2, words += 2 * WORDS + 1) {
-            const unsigned head = words[0], middle = words[WORDS];
-            sum += product(head, head & 0xffff0000 | middle & 0xffff, words + 1, x[first + i]);
-            if (i + 1 < count) sum += product(middle >> 16, words[WORDS + 1], words + WORDS + 2, x[first + i + 1]);
-        }
-        __syncwarp();
+#pragma unroll
+    for (int i = 0; i < 8; i++) largest = max(largest, __float_as_int(fabsf(x.values[i]))), sum += x.values[i];
+    const float size = __int_as_float(over_span(largest, [](int a, int b) { return max(a, b); }));
+    const float steps = __fdividef(LARGEST, fmaxf(size, 1e-30f));
+    unsigned whole[8], offset = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const float a = fmaf(x.values[i + 4], steps, ROUNDER);
+        const float b = fmaf(x.values[i], steps, NIBBLES ? (ROUNDER - a) / 16 : -0.0f) + ROUNDER;
+        whole[i] = __float_as_uint(b), whole[i + 4] = __float_as_uint(a);
+        offset += ((8 - ZERO) * 16 - ZERO) * (whole[i + 4] - __float_as_uint(ROUNDER));
+        offset -= 16 * ZERO * (whole[i] - __float_as_uint(ROUNDER));
     }
-    if (lane < height) y[blockIdx.y * rows + top + lane] = sum;
+#pragma unroll
+    for (int n = 0; n < 2; n++) {
+        const auto pair = [&](int i) { return picked(whole[4 * n + i], whole[4 * n + i + 1], 0x5140); };
+        out.high[2 * eighth + n] = picked(pair(0), pair(2), 0x7632);
+        out.low[2 * eighth + n] = picked(pair(0), pair(2), 0x5410) ^ 0x80808080;
+    }
+    Encoded::Span& span = out.spans[8 * eighth / SPAN];
+    span.scale = size * (1 / LARGEST / (NIBBLES ? 16 : 1));
+    if (NIBBLES) span.offset = over_span(offset, add);
+    if (MINIMA) span.sum = over_span(sum, add);
+}
+
+// The integers of one span of a row of weights times those of x.
+__device__ __forceinline__ int product(const int (&w)[WORDS], const Encoded& x, int span) {
+    const auto dot = [&](const int* bytes, int stride, int mask, int sum) {
+#pragma unroll
+        for (int n = span * WORDS / SPANS; n < (span + 1) * WORDS / SPANS; n++)
+            sum = __dp4a(w[n] & mask, bytes[n * stride], sum);
+        return sum;
+    };
+    if (!NIBBLES) return dot(x.low, 1, ~0, 256 * dot(x.high, 1, ~0, 0));
+    const int high = dot(x.high + 1, 2, ~0, 16 * dot(x.high, 2, 0x0f0f0f0f, 0));
+    int low = dot(x.low, 2, 0x0f0f0f0f, 16 * high);
+    asm("mad %0, %0, %1, %2;" : "+r"(low) : "r"(16), "r"(x.spans[span].offset));  // Not a shift and a sum.
+    return dot(x.low + 1, 2, ~0, low);
+}
+
+// Adds the share of this lane's tile to the sums of its rows.
+__device__ __forceinline__ void accumulate(float (&sums)[TEAM], const Tiles& tiles, unsigned lane, const Encoded x) {
+    using Factors = Several<Scale, TEAM, TEAM * sizeof(Scale)>;
+    int w[TEAM][WORDS];
+    Factors factors[1 + MINIMA][SPANS];
+#pragma unroll
+    for (int row = 0; row < TEAM; row++)
+#pragma unroll
+        for (int n = 0; n < WORDS; n += 4) {
+            const int4 quad = tiles.quads[row][n / 4][lane];
+            w[row][n] = quad.x, w[row][n + 1] = quad.y, w[row][n + 2] = quad.z, w[row][n + 3] = quad.w;
+        }
+#pragma unroll
+    for (int span = 0; span < SPANS; span++) {
+#pragma unroll
+        for (int kind = 0; kind <= MINIMA; kind++) factors[kind][span] = *(const Factors*)tiles.factors[kind][span][lane];
+#pragma unroll
+        for (int row = 0; row < TEAM; row++) {
+            sums[row] += (float)factors[0][span].values[row] * x.spans[span].scale * product(w[row], x, span);
+            if (MINIMA) sums[row] += (float)factors[MINIMA][span].values[row] * x.spans[span].sum;
+        }
+    }
+}
+
+// The grid is cores x rows of x. A row of w has `across` tiles, which TEAM divides.
+extern "C" __global__ void block_matvec(const float* x, const Tiles* w, OUT_TYPE* y, const BIAS_TYPE* bias,
+                                        const ADDEND_TYPE* c, int rows, int across, float factor) {
+    extern __shared__ Encoded encoded[];
+    const unsigned lane = threadIdx.x;
+    const auto* eighths = (const Several<float, 8, ALIGNMENT>*)x + blockIdx.y * 4 * across;
+#pragma unroll 1
+    for (int first = 8 * threadIdx.y; first < across; first += 8 * blockDim.y) {
+        const int n = min(first + (int)lane / 4, across - 1);
+        encode(encoded[n], lane % 4, eighths[4 * n + lane % 4]);
+    }
+    __syncthreads();
+
+#pragma unroll 1
+    for (int band = blockIdx.x + gridDim.x * threadIdx.y; 32 * band < rows; band += gridDim.x * blockDim.y) {
+        const int row = min(32 * band + (int)lane, rows - 1), at = blockIdx.y * rows + row;
+        const float added = (BIAS ? (float)bias[row] : 0) + (ADDEND ? (float)c[at] : 0);
+        const Tiles* tiles = w + band * (across / (unsigned)TEAM);
+        const Encoded* part = encoded + lane % TEAM;
+        float sums[TEAM] = {};
+        int left = across;
+#pragma unroll 1
+        do accumulate(sums, *tiles, lane, *part);
+        while (tiles++, part += TEAM, left -= TEAM);
+#pragma unroll
+        for (int n = 1; n < TEAM; n++) sums[0] += __shfl_xor_sync(ALL_LANES, sums[n], n);
+        if (32 * band + lane < rows) y[at] = activation::ACTIVATION(fmaf(sums[0], factor, added));
+    }
 }

@@ -1,4 +1,4 @@
-// d = OPERATION(a, b) on tensors of any strides and float types: sums, products, activations, copies.
+// d = OPERATION(ACTIVATION(a), b) on tensors of any strides and float types: sums, products, copies.
 #include "../activations.cuh"
 
 constexpr int PER_THREAD = 4;
@@ -21,7 +21,7 @@ __device__ float scale(float a, float, float factor) { return a * factor; }
 __device__ float tf32(float a, float, float) {
     return __uint_as_float(a == a ? (__float_as_uint(a) + 0x1000) & ~0x1FFFu : 0x7FC00000);
 }
-__device__ float activate(float a, float, float) { return activation::ACTIVATION(a); }
+__device__ float copy(float a, float, float) { return a; }
 }  // namespace operation
 
 // The grid is columns x rows x matrices.
@@ -39,6 +39,7 @@ extern "C" __global__ void elementwise(D_TYPE* d, const A_TYPE* a, const B_TYPE*
 #pragma unroll
         for (int i = 0; i < PER_THREAD; i++) x[i] = a[at(plan.a, i)], y[i] = b[at(plan.b, i)];
 #pragma unroll
-        for (int i = 0; i < PER_THREAD; i++) d[at(plan.d, i)] = operation::OPERATION(x[i], y[i], plan.factor);
+        for (int i = 0; i < PER_THREAD; i++)
+            d[at(plan.d, i)] = operation::OPERATION(activation::ACTIVATION(x[i]), y[i], plan.factor);
     }
 }

@@ -2,7 +2,7 @@
 // TEAM_WARPS warps takes a row. A team of several warps, for a long row, is a whole block.
 //
 // The host defines TEAM_WARPS; SINGLE and NARROW, the results that are wanted; and for `normalise`,
-// WIDTH, CENTRED and AFFINE.
+// WIDTH, CENTRED, GAIN and BIAS.
 #include <limits.h>
 
 #include "../activations.cuh"
@@ -64,8 +64,8 @@ constexpr int UNROLLED = KEEPS ? 24 : 4;
 #define EACH_OF_WIDTH(i) _Pragma("unroll UNROLLED") for (int n = 0, i = threadIdx.x; n < PER_THREAD; n++, i += TEAM) \
     if (WIDTH % TEAM == 0 || i < WIDTH)
 
-// Layer norm: mean 0 and variance 1; then, if AFFINE, a gain and a bias for each column.
-// Unless CENTRED it is RMS norm, which has no mean and no bias.
+// Layer norm: mean 0 and variance 1; then a GAIN and a BIAS for each column, if they are wanted.
+// Unless CENTRED it is RMS norm, which takes no mean away.
 extern "C" __global__ void normalise(const float* x, float* single, half* narrow, int rows, int, float epsilon,
                                      const float* gain, const float* bias) {
     const int row = own_row(), start = row * WIDTH;
@@ -80,7 +80,7 @@ extern "C" __global__ void normalise(const float* x, float* single, half* narrow
     const float scale = rsqrtf(row_sum(squares) * (1.0f / WIDTH) + epsilon);
     EACH_OF_WIDTH(i) {
         const float normal = (value(n, i) - mean) * scale;
-        Results{single, narrow}.put(start + i, AFFINE ? fmaf(normal, gain[i], CENTRED ? bias[i] : 0) : normal);
+        Results{single, narrow}.put(start + i, fmaf(normal, GAIN ? gain[i] : 1, BIAS ? bias[i] : -0.0f));
     }
 }
 

@@ -1,0 +1,38 @@
+"""Rotary positions: each pair of a head's values is turned further at every token."""
+
+from warploom.ops.general import terms
+from warploom.ops.general.launch import launches
+from warploom.ops.general.source import Store, work_of
+from warploom.ops.general.terms import SINGLE, Term
+from warploom.ops.layout import View
+from warploom.runtime import Device
+from warploom.runtime.launch import Launch
+
+
+def _addresses(view: View) -> Term:
+    steps = [view.dtype.itemsize * stride for stride in view.layout.strides]
+    return terms.linear(view.shape, steps, 0, view)
+
+
+def rotate(
+    device: Device, y: View, x: View, frequencies: View, start: int, neighbours: bool
+) -> list[Launch]:
+    """For ``(tokens, heads, size)``, whose first token is at position ``start``.
+
+    Pair i is the values 2i and 2i + 1 if ``neighbours``, and else value i of each half.
+    """
+    pairs = x.shape[2] // 2
+    places = [(0, pairs, 2), (1, pairs, 2)] if neighbours else [(0, pairs), (pairs, pairs)]
+    a, b = (terms.load(terms.sliced(_addresses(x), 2, *place), x.dtype) for place in places)
+    position = terms.coordinate(a.shape, 0, start)
+    angle = terms.apply("{0} * {1}", SINGLE, position, terms.load(_addresses(frequencies), SINGLE))
+    cosine, sine = (terms.apply(name + "({0})", SINGLE, angle) for name in ("cos", "sin"))
+    stores = [
+        Store(
+            terms.sliced(_addresses(y), 2, *place), terms.apply(code, y.dtype, a, b, cosine, sine)
+        )
+        for place, code in zip(
+            places, ["{0} * {2} - {1} * {3}", "{1} * {2} + {0} * {3}"], strict=True
+        )
+    ]
+    return launches(device, work_of(*stores), lambda view: view.ptr)
