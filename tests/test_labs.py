@@ -95,7 +95,14 @@ def test_a_wrong_design_is_told_what_was_expected_and_when(hand_in, monkeypatch)
     ("right", "wrong", "message"),
     [
         ("last = ", "last = = ", r"arbiter.py:\d+: SyntaxError"),
-        ("served & self", "served and self", r"arbiter.py:\d+: TypeError: .*\n +with m.If"),
+        (
+            "served & self",
+            "served and self",
+            r"arbiter.py:\d+: TypeError: .*\n +with m.If.*\nUse `with",
+        ),
+        ("last = ", "return; last = ", "must end with `return m`"),
+        ("last = ", "m.d.comb += self.served.eq(1); last = ", "only read your block's inputs"),
+        ("last = ", "self.served = 1 & self.served; last = ", "and not with `=`"),
         ("m.d.sync", "m.d.comb", "combinational loop through .*last"),
         ("self.valid <<", "self.served <<", "grant depends on served within the same cycle"),
         ("self.valid << self.index", "1", "nothing in .* drives grant,"),

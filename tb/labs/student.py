@@ -21,6 +21,13 @@ from warploom.verilog.design import module_of
 from warploom.verilog.elaboration import quick_elaboration, same_cycle_inputs
 
 _PATIENCE_SECONDS = 10
+#: Slips for which Amaranth's message does not give away the cure, by a piece of that message.
+_CURES = {
+    "Object None is not an 'Elaboratable'": "`elaborate` must end with `return m`.",
+    "has multiple drivers": "You may only read your block's inputs, and another block's outputs.",
+    "is not an Amaranth signal": "Drive a port with `m.d.comb += port.eq(...)`, and not with `=`.",
+    "to Python boolean": "Use `with m.If(...)`, `&`, `|` and `~` for `if`, `and`, `or` and `not`.",
+}
 
 
 class LabFailed(Error):
@@ -43,6 +50,7 @@ def explained(file: Path) -> Iterator[None]:
         if type(error).__name__ == "CombinationalCycle":
             raise LabFailed(_loop(file, cause)) from None
         where, text = (f"{file}:{lines[-1][0]}", f"\n    {lines[-1][1]}") if lines else (file, "")
+        text += "".join(f"\n{cure}" for piece, cure in _CURES.items() if piece in cause)
         cause = " ".join(cause.split())[:300]
         raise LabFailed(f"{where}: {type(error).__name__}: {cause}{text}") from None
 
