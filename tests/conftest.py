@@ -18,6 +18,14 @@ KERNELS = Path(__file__).parent / "kernels"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """A lab's test runs a block test, which then need not run a second time by itself."""
+    done = {mark.args[0] for item in items for mark in item.iter_markers("runs")}
+    config.hook.pytest_deselected(items=[item for item in items if item.nodeid in done])
+    items[:] = [item for item in items if item.nodeid not in done]
+
+
 @pytest.fixture(scope="session")
 def device_named():
     """Opens ``emu``, ``rtl`` or ``lockstep``, then ``-`` and a preset; as in ``rtl-tiny``."""

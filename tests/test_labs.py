@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from warploom.tb.labs.catalogue import LABS, KernelLab
+from warploom.tb.plan import PLAN
 
 FOLDER = Path(__file__).parents[1] / "labs"
 
@@ -55,7 +56,15 @@ def test_a_lab_fails_as_handed_out(warploom, name):
     assert f"FAIL  {cause}" in out
 
 
-@pytest.mark.parametrize("name", LABS)
+def solved(name):
+    """A block test of the plan still runs by itself too, so that its coverage is reported."""
+    lab = LABS[name]
+    if isinstance(lab, KernelLab) or f"tb/{lab.test}" in PLAN:
+        return name
+    return pytest.param(name, marks=pytest.mark.runs(f"tb/{lab.test}::{Path(lab.test).stem}"))
+
+
+@pytest.mark.parametrize("name", [solved(name) for name in LABS])
 def test_a_lab_passes_with_its_solution(warploom, name):
     status, out, _ = warploom(f"lab {name} --solution")
     assert status == 0, out

@@ -131,7 +131,7 @@ LABS: dict[str, BlockLab | KernelLab] = {
         arguments=lambda ours: (ours.warps,),
         test="core/issue/test_scoreboard.py",
         may_follow={"blocked": ("needs",)},
-        workloads={"gemm/naive": (16, 16, 32)},
+        workloads={"gemm/naive": (2, 16, 64), "sum": (500,)},
     ),
     "07-warp-scheduler": BlockLab(
         title="a warp scheduler",
@@ -165,7 +165,7 @@ LABS: dict[str, BlockLab | KernelLab] = {
         block=TagArray,
         arguments=lambda ours: (ours.sets, ours.ways),
         test="memory/test_tag_array.py",
-        workloads={"gemm/naive": (16, 64, 32)},
+        workloads={"gemm/naive": (16, 1, 256)},
     ),
     "11-dram-bank": BlockLab(
         title="the state machine of a DRAM bank",
