@@ -12,11 +12,11 @@ __device__ __forceinline__ float sigmoid(float x) { return __fdividef(1, 1 + __e
 __device__ __forceinline__ float silu(float x) { return x * sigmoid(x); }
 __device__ __forceinline__ float tanh(float x) { return 2 * sigmoid(2 * x) - 1; }
 
-// x times the normal distribution. Its tail is Abramowitz and Stegun's 7.1.26, good to 1e-7.
+// x times the normal distribution. The logarithm of its tail is a minimax polynomial, good to 1e-7.
 __device__ __forceinline__ float gelu(float x) {
-    const float size = fminf(fabsf(x), 16), t = __fdividef(1, 1 + 0.2316419f * size);
-    const float series = (((0.530702715f * t - 0.726576014f) * t + 0.710706871f) * t - 0.142248368f) * t + 0.127414796f;
-    return 0.5f * x + 0.5f * fabsf(x) - size * t * series * exp2f(-0.721347520f * size * size);
+    const float s = fminf(fabsf(x), 16), high = (2.30719711e-5f * s - 6.87221753e-4f) * s + 7.82938327e-3f;
+    const float tail = exp2f((((high * s - 0.0530499691f) * s - 0.459022213f) * s - 1.15112599f) * s - 1);
+    return fmaf(-s, tail, fmaf(0.5f, x, 0.5f * fabsf(x)));
 }
 
 // GPT-2's approximation of it.

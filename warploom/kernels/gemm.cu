@@ -46,12 +46,13 @@ __device__ __forceinline__ void consume(const Job& job) {
         multiply(step, size, job.sums(buffer), step.k > 0);
         step.advance(size);
         wl::wait<wl::TENSOR, QUEUED>();
-        if (step.k == 0) {  // The next barrier hands this tile to the epilogue.
+        if (step.k == 0) {
             buffer = job.second_sums - buffer;
-            wl::wait<wl::TENSOR>();
+            if (!hands_over_late(job)) wl::wait<wl::TENSOR>();
         }
         release_only_stage();
     }
+    wl::wait<wl::TENSOR>();
     wl::sync_roles();
 }
 

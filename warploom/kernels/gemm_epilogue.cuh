@@ -16,6 +16,14 @@ struct Finished {
     __device__ int patches() const { return (rows + PATCH_ROWS - 1) / PATCH_ROWS * across(); }
 };
 
+// An element of a tile's first column. With the pitch in bytes, its address is one multiply-add.
+template <typename T>
+__device__ __forceinline__ T& in_row(wl::Tile<T> column, int row) {
+    int pitch = column.pitch * sizeof(T);
+    asm("" : "+r"(pitch));  // Or clang would take the size out again.
+    return *(T*)((char*)column.data + row * pitch);
+}
+
 // The results in a column, from row `top` on. A row past the tile's end repeats its last.
 template <typename Put>
 __device__ __forceinline__ void evaluate(const Job& job, const Finished& tile, int top, int column, Put put) {
@@ -27,13 +35,13 @@ __device__ __forceinline__ void evaluate(const Job& job, const Finished& tile, i
     auto row = [&](int i) { return min(top + i, tile.rows - 1); };
 #pragma unroll
     for (int i = 0; i < ROWS_AT_ONCE; i++)
-        if (ADDEND) addends[i] = job.c.from(tile.row, tile.column + column)(row(i), 0);
+        if (ADDEND) addends[i] = in_row(job.c.from(tile.row, tile.column + column), row(i));
 #pragma unroll
     for (int i = 0; i < ROWS_AT_ONCE; i++) {
         if constexpr (__is_same(Out, int)) {
-            results[i] = (unsigned)sums(row(i), 0) + (unsigned)addends[i];
+            results[i] = (unsigned)in_row(sums, row(i)) + (unsigned)addends[i];
         } else {
-            float x = fmaf(sums(row(i), 0), ROW_SCALE ? scale * job.row_scale[tile.row + row(i)] : scale, bias);
+            float x = fmaf(in_row(sums, row(i)), ROW_SCALE ? scale * job.row_scale[tile.row + row(i)] : scale, bias);
             if (ADDEND) x = fmaf(beta, (float)addends[i], x);
             results[i] = rounded<Out>(activation::ACTIVATION(x));
         }
@@ -68,8 +76,12 @@ __device__ __forceinline__ void store_patch(const Job& job, const Finished& tile
     if (TRANSPOSE_D) return store_turned(job, tile, top, left, lane);
     if (left + lane >= tile.columns) return;
     const wl::Tile d = job.d.from(tile.row, tile.column + left + lane);
-    evaluate(job, tile, top, left + lane, [&](int row, Out x) { d(row, 0) = x; });
+    evaluate(job, tile, top, left + lane, [&](int row, Out x) { in_row(d, row) = x; });
 }
+
+// A finished tile is handed over at the next barrier, for which the array must run empty. If tiles
+// take several steps, it is one barrier later, when the array is at work on the next tile.
+__device__ __forceinline__ bool hands_over_late(const Job& job) { return STAGES > 2 && job.size.k > job.tile.k; }
 
 // The array must not wait for these warps at a barrier, so they spread their work on a tile over
 // the steps of the next.
@@ -79,13 +91,13 @@ __device__ __forceinline__ void finish(const Job& job) {
     for (int k = 0; k < job.size.k; k += first_depth(job, k)) steps++;
     Finished tile = {0, -job.tile.n, 0, 0, job.second_sums};
     for (bool is_last = false;;) {
-        const int patches = tile.patches();
+        const int patches = tile.patches(), late = !is_last && hands_over_late(job);
         int patch = threadIdx.x / 32 - 2;
 #pragma unroll 1
         for (int step = 1; step <= steps; step++) {
             wl::sync_roles();
 #pragma unroll 1
-            for (; patch * steps < step * patches; patch += warps) store_patch(job, tile, patch);
+            for (; patch * (steps - late) < (step - late) * patches; patch += warps) store_patch(job, tile, patch);
             release_only_stage();
         }
         if (is_last) return;

@@ -18,7 +18,7 @@ from warploom.ops.gemm.steps import Work, count
 
 @dataclass(frozen=True)
 class CostModel:
-    """Prices in cycles. The defaults are those of a calibration on the ``default`` preset."""
+    """Prices in cycles. The defaults come from calibrations on the ``default`` preset."""
 
     launch: float = 393.0  # Before the first step, and after the last store.
     producer: float = 127.0  # Its instructions for a step.
@@ -27,14 +27,14 @@ class CostModel:
     latency: float = 7.0  # Of a fetch.
     line: float = 1.05
     dram_line: float = 0.35
-    dram_row: float = 1.91
+    dram_row: float = 3.75  # A quarter of tFAW. Few runs of a calibration are bound by it.
     stored_line: float = 1.01
     tile: float = 91.0  # The consumer's instructions to store one.
-    epilogue: float = 2184.0  # Its cold code, and a last patch's way to memory.
-    patch: float = 244.0  # A warp's way through one, but for its rows.
-    alone: float = 2.53  # No price: how much slower a row is for a warp alone on its core.
-    finish: float = 1.86  # For 32 results.
-    activate: float = 24.0
+    epilogue: float = 1592.0  # Its cold code, and a last patch's way to memory.
+    patch: float = 316.0  # A warp's way through one, but for its rows.
+    alone: float = 2.61  # No price: how much slower a row is for a warp alone on its core.
+    finish: float = 1.9  # For 32 results.
+    activate: float = 19.2
 
     def predict(self, work: Work) -> np.ndarray:
         """The cycles of each tiling."""
@@ -63,10 +63,10 @@ class CostModel:
             free = np.maximum(free, barrier + self.command) + array
             before, done, ends = done, free + work.drain, work.stored[step] > 0
 
-            waits = np.maximum(
-                barrier + self.command, np.where(queued & ~(ends & has_epilogue), before, done)
-            )
-            finished = np.hypot(pending * work.share[step], patch * (pending > 0))
+            drains = ~queued | (ends & has_epilogue & ~work.late)
+            waits = np.maximum(barrier + self.command, np.where(drains, done, before))
+            due = pending * work.share[step]
+            finished = np.hypot(due, patch * (due > 0))
             ready = np.maximum(
                 waits + self.consumer + self.tile * (ends & ~has_epilogue), barrier + finished
             )

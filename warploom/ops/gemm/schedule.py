@@ -165,7 +165,8 @@ def _tilings(config: Config, problem: Problem, fixed: dict[str, Any]) -> Iterato
     if problem.batch > 1:
         grids |= {(*either("blocks_m", [1]), *either("blocks_n", [1]))}
     words, whole_k = config.accumulator_bytes // 4, parts(problem.k, _K_UNIT) * _K_UNIT
-    depths = sorted({min(k, whole_k) for k in (16, 32, 64, 128, 256, 512)})
+    even = [192] * (problem.k % 192 == 0)  # Many networks are 384, 576 or 768 wide.
+    depths = sorted({min(k, whole_k) for k in (16, 32, 64, 128, 256, 512, *even)})
     for blocks_m, blocks_n in sorted(grids):
         region_m, region_n = _region(config, problem, blocks_m, blocks_n)
         widths = _sides(region_n, config.array_columns, min(512, words // 2))

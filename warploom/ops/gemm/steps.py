@@ -13,6 +13,7 @@ from warploom.ops.gemm.schedule import JOB_BYTES, Tiling, needs, parts
 MOST_STEPS = 96  # Beyond these, a block is taken to go on as it began.
 _FIRST_K = 32  # As in the kernel.
 _RUN_BYTES = DRAM_ROW_BYTES // 2  # That lie together in a row of the DRAM.
+_RUNS_APART = 4096  # The two of a row.
 
 
 class Work(NamedTuple):
@@ -26,10 +27,11 @@ class Work(NamedTuple):
     engine: np.ndarray  # Cycles that its own load engine needs.
     stored: np.ndarray  # Lines of results and addends, if the step ends a tile.
     passes: np.ndarray  # Of the lanes over 32 results, if it does, times the beats of each.
-    share: np.ndarray  # Of the tile's k.
+    share: np.ndarray  # Of the epilogue of the tile before.
     # For the whole.
     total: np.ndarray  # Of `array`, over all steps.
     stages: np.ndarray
+    late: np.ndarray  # The kernel's `hands_over_late`.
     drain: np.ndarray  # Cycles from a command's last row until it is done.
     activated: np.ndarray
     patch_rows: np.ndarray
@@ -49,7 +51,9 @@ def _traffic(
     rows, columns = shape[::-1] if turned else shape
     width, aligned = columns * element, np.gcd(pitch, LINE_BYTES)
     lines = rows * (parts(width, aligned) * aligned + LINE_BYTES - aligned) / LINE_BYTES
-    opened = rows * np.minimum(pitch / _RUN_BYTES, 1 + width / _RUN_BYTES)
+    runs = 1 + (width - np.gcd(np.gcd(pitch, width), _RUN_BYTES)) / _RUN_BYTES
+    both = _RUNS_APART % max(pitch, 1) == 0 or pitch < _RUN_BYTES  # Runs of a DRAM row are in it.
+    opened = rows * np.minimum(pitch / _RUN_BYTES, runs) / (1 + both)
     return lines, rows * width / LINE_BYTES, opened
 
 
@@ -77,10 +81,10 @@ def count(config: Config, problem: Problem, tilings: Sequence[Tiling]) -> Work:
             np.minimum(tile_n, n - left),
             np.minimum(most, k - start),
         )
-        walk.append((top, left, *size, ends := start + size[2] == k))
+        walk.append((top, left, start, *size, ends := start + size[2] == k))
         start, left = np.where(ends, 0, start + size[2]), left + ends * tile_n
         top, left = top + (left >= n) * tile_m, np.where(left >= n, 0, left)
-    top, left, rows, columns, length, ends = np.array(walk).swapaxes(0, 1)
+    top, left, start, rows, columns, length, ends = np.array(walk).swapaxes(0, 1)
     columns = columns * (rows > 0)
 
     a, b, d = (
@@ -110,6 +114,7 @@ def count(config: Config, problem: Problem, tilings: Sequence[Tiling]) -> Work:
         * config.beats
         * (1 + problem.turned[2])
     )
+    late = (stages > 2) & (k > tile_k)
     return Work(
         array=array_cycles(rows, columns, length),
         lines=cores * (a[0] + b[0]),
@@ -118,13 +123,14 @@ def count(config: Config, problem: Problem, tilings: Sequence[Tiling]) -> Work:
         engine=(a[0] + b[0]) * max(1, LINE_BYTES // (2 * config.banks)),
         stored=cores * ends * d[0] * (1 + problem.addend),
         passes=passes * problem.epilogue,
-        share=length / k,
+        share=np.where(late, (start > 0) / np.maximum(1, parts(k, tile_k) - 1), length / k),
         total=sum(
             high * wide * array_cycles(height, width, k)
             for height, high in [(tile_m, m // tile_m), (m % tile_m, 1)]
             for width, wide in [(tile_n, n // tile_n), (n % tile_n, 1)]
         ),  # pyright: ignore[reportArgumentType]
         stages=stages,
+        late=late,
         drain=np.full(len(tilings), latency + depth),
         activated=np.full(len(tilings), problem.activation),
         patch_rows=np.full(len(tilings), problem.rows_at_once),

@@ -39,6 +39,7 @@ CALIBRATION = [
     *[(128, 160, 256, "int8"), (70, 300, 130, "int8"), (32, 512, 256, "float16", True)],
     *[(32, 256, 384, "float16", True, "none"), (1, 768, 384, "float16", False, "none")],
     *[(48, 512, 128, "float16", True, "gelu"), (100, 100, 100, "float16", False, "gelu")],
+    *[(1, 256, 1024, "float16", True), (32, 128, 1024, "float16", True, "none")],
 ]
 
 
