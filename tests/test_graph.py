@@ -91,6 +91,15 @@ def test_row_operations(checked, rng):
         np.testing.assert_allclose(result, answer, rtol=1e-5, atol=1e-7)
 
 
+def test_what_is_added_to_a_lookup_goes_into_it(emu, rng):
+    _, (table,), (rows,) = inputs(emu, rng, (9, 33))
+    ids = rows._graph.input(emu.asarray([[8, 0, 8], [1, 2, 3]], np.int32))
+    program = Program(rows.take(ids) + rows[4] + rows[:3])
+    assert len(program._nodes) == 1
+    answer = table[[[8, 0, 8], [1, 2, 3]]] + table[4] + table[:3]
+    np.testing.assert_array_equal(program.run()[0].get(), answer)
+
+
 def test_broadcasting_over_five_axes(emu, rng):
     _, (a, b), (x, y) = inputs(emu, rng, (2, 1, 4, 1, 150), (3, 5, 1, 1))
     (got,) = run(x.transpose(0, 3, 1, 2, 4) * y)

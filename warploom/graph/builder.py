@@ -187,7 +187,7 @@ class Tensor:
         return self._by_rows("argmax", self.shape[:-1], _INDEX)
 
     def _rotate(self, frequencies: "Tensor", start: int, neighbours: bool) -> "Tensor":
-        """Rotary positions, as `ops.rotary.rotate` describes them."""
+        """Rotary positions, as `ops.embeddings.rotate` describes them."""
         inputs = {"x": self._ref, "frequencies": frequencies._ref}
         settings = {"start": start, "neighbours": neighbours}
         return self._graph._add("rotate", Ref.new(self.shape), inputs, **settings)

@@ -1,6 +1,6 @@
 """Passes that give one kernel the work of several, and so save launches and trips to memory."""
 
-from warploom.graph.nodes import PRODUCTS, SINGLE, Node, Ref
+from warploom.graph.nodes import HALF, PRODUCTS, SINGLE, Node, Ref
 from warploom.graph.rewriting import Rewriter
 from warploom.ops.fused_attention import MAX_HEAD_SIZE
 from warploom.ops.layout import broadcast, transposed
@@ -18,6 +18,12 @@ def _is_open(first: Node, then: Node, role: str) -> bool:
     return is_product and _continues(first, first.op, then, role)
 
 
+def _can_add(first: Node, then: Node, role: str) -> bool:
+    """Whether it is such a product, or a lookup in a table of floats."""
+    is_lookup = first.op == "gather" and first.inputs["table"].dtype in (SINGLE, HALF)
+    return _continues(first, "gather", then, role) if is_lookup else _is_open(first, then, role)
+
+
 def _other(then: Node, role: str) -> Ref:
     return then.inputs["b" if role == "a" else "a"]
 
@@ -32,11 +38,11 @@ def _with(first: Node, then: Node, **inputs: Ref) -> Node:
 
 
 def bias(first: Node, then: Node, role: str) -> Node | None:
-    """A factor, and a row that is added, go into the product before them."""
-    if not _is_open(first, then, role) or "bias" in first.inputs:
+    """A factor, and a row that is added, go into the product or lookup before them."""
+    if not _can_add(first, then, role) or "bias" in first.inputs:
         return None
     is_bare = first.inputs.keys().isdisjoint(("c", "scale")) and "factor" not in first.settings
-    if is_bare and first.op != "convolution" and then.op == "scale":
+    if is_bare and first.op in ("matmul", "matvec") and then.op == "scale":
         return first.absorbing(then, outputs=then.outputs, settings=then.settings)
     if is_bare and (first.op, then.op) == ("convolution", "multiply"):
         row = _other(then, role)
@@ -48,7 +54,7 @@ def bias(first: Node, then: Node, role: str) -> Node | None:
 
 def residual(first: Node, then: Node, role: str) -> Node | None:
     """So does a matrix that is added."""
-    if not _is_open(first, then, role) or then.op != "add" or "c" in first.inputs:
+    if not _can_add(first, then, role) or then.op != "add" or "c" in first.inputs:
         return None
     buffer, layout = _other(then, role)
     layout = broadcast(layout, first.output.shape)

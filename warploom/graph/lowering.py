@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from warploom.graph.nodes import ELEMENTWISE, Buffer, Node, Ref
-from warploom.ops import block_weights, convolution, fused_attention, layers, rotary
+from warploom.ops import block_weights, convolution, embeddings, fused_attention, layers
 from warploom.ops.gemm.launch import gemm
 from warploom.ops.gemm.problem import Product
 from warploom.ops.gemm.schedule import Schedule
@@ -66,11 +66,11 @@ def launches(
         case "argmax":
             return layers.argmax(device, out, given["x"])
         case "rotate":
-            return rotary.rotate(device, out, **given, **settings)
+            return embeddings.rotate(device, out, **given, **settings)
         case "gather" if given["table"].dtype in block_weights.TILES:
             return block_weights.expand(device, out, given["table"], given.get("ids"))
         case "gather":
-            return layers.gather(device, out, given["table"], given["ids"])
+            return embeddings.gather(device, out, *given.values())
         case _:
             assert node.op == "matvec"
             return block_weights.matvec(device, out, **given, **settings)

@@ -24,7 +24,7 @@ def _numbers(contents: np.ndarray, ref: Ref) -> np.ndarray:
     """The elements of a tensor. Quantised weights become the floats that they stand for."""
     if not (form := TILES.get(ref.dtype)):
         return elements(contents, ref)
-    (rows, across), team = ref.shape, team_of(ref.shape[1])
+    (rows, across), team = ref.shape, team_of(form, ref.shape[1])
     quads = "quads", np.int8, (team, form.bits // 4, TILE, 4, 4)
     factors = "factors", scale_dtype(form), (1 + form.minima, TILE // form.span, TILE, team)
     groups = contents[ref.layout.offset :].view([quads, factors]).reshape(-1, across // team)

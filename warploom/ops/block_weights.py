@@ -35,14 +35,14 @@ def _tiled_dtype(form: Format) -> np.dtype:
 TILES = {_tiled_dtype(form): form for form in FORMATS}
 
 
-def team_of(across: int) -> int:
-    """How many of the tiles in a row are interleaved."""
-    return math.gcd(across, 4)
+def team_of(form: Format, across: int) -> int:
+    """How many of the tiles in a row are interleaved. A lane holds a row of each in registers."""
+    return math.gcd(across, 8 if (form.bits, form.span) == (4, TILE) else 4)
 
 
 def _defines(w: View) -> dict[str, object]:
     form = TILES[w.dtype]
-    shape = {"BITS": form.bits, "SPAN": form.span, "TEAM": team_of(w.shape[1])}
+    shape = {"BITS": form.bits, "SPAN": form.span, "TEAM": team_of(form, w.shape[1])}
     return {**shape, "MINIMA": int(form.minima), "SCALE_TYPE": C_TYPES[scale_dtype(form)]}
 
 
@@ -55,7 +55,7 @@ def tiled(device: Device, blocks: np.ndarray) -> Array:
         halves = (integers + (0 if form.minima else 8)).reshape(-1, 2, 4).view(np.uint8)
         integers = (halves[:, 0] | halves[:, 1] << 4) ^ 0x80
 
-    team, lanes = team_of(across), np.arange(WARP_SIZE)
+    team, lanes = team_of(form, across), np.arange(WARP_SIZE)
     row, tile = lanes ^ np.arange(team)[:, None], lanes % team
 
     def by_lanes(values: np.ndarray, *shape: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Rotary positions: each pair of a head's values is turned further at every token."""
+"""How tokens and their positions enter a network, as formulas for the general kernels."""
 
 from warploom.ops.general import terms
 from warploom.ops.general.launch import launches
@@ -14,18 +14,35 @@ def _addresses(view: View) -> Term:
     return terms.linear(view.shape, steps, 0, view)
 
 
+def _values(view: View) -> Term:
+    return terms.load(_addresses(view), view.dtype)
+
+
+def gather(device: Device, y: View, table: View, ids: View, *addends: View) -> list[Launch]:
+    """The rows of a table that ``ids`` name, plus any ``addends``, which broadcast."""
+    index = terms.checked(_values(ids), table.shape[0], from_end=False)
+    moves: list[dict[int, int]] = [*({} for _ in ids.shape), {1: 1}]
+    rows = {0: terms.with_axis(index, index.ndim)}
+    sums = terms.remapped(_values(table), y.shape, moves, indices=rows)
+    for addend in addends:
+        sums = terms.apply("{0} + {1}", SINGLE, sums, _values(addend))
+    store = Store(_addresses(y), terms.cast(sums, y.dtype))
+    return launches(device, work_of(store), lambda view: view.ptr)
+
+
 def rotate(
     device: Device, y: View, x: View, frequencies: View, start: int, neighbours: bool
 ) -> list[Launch]:
-    """For ``(tokens, heads, size)``, whose first token is at position ``start``.
+    """Rotary positions: each pair of a head's values is turned further at every token.
 
-    Pair i is the values 2i and 2i + 1 if ``neighbours``, and else value i of each half.
+    ``x`` is ``(tokens, heads, size)``, and its first token is at position ``start``. Pair i
+    is the values 2i and 2i + 1 if ``neighbours``, and else value i of each half.
     """
     pairs = x.shape[2] // 2
     places = [(0, pairs, 2), (1, pairs, 2)] if neighbours else [(0, pairs), (pairs, pairs)]
-    a, b = (terms.load(terms.sliced(_addresses(x), 2, *place), x.dtype) for place in places)
+    a, b = (terms.sliced(_values(x), 2, *place) for place in places)
     position = terms.coordinate(a.shape, 0, start)
-    angle = terms.apply("{0} * {1}", SINGLE, position, terms.load(_addresses(frequencies), SINGLE))
+    angle = terms.apply("{0} * {1}", SINGLE, position, _values(frequencies))
     cosine, sine = (terms.apply(name + "({0})", SINGLE, angle) for name in ("cos", "sin"))
     stores = [
         Store(

@@ -113,13 +113,3 @@ def argmax(device: Device, y: View, x: View) -> list[Launch]:
     *batch, columns = x.shape
     threads = min(device.config.max_block_threads, -(-columns // WARP_SIZE) * WARP_SIZE)
     return [prepare(kernel, math.prod(batch), threads, (x.ptr, y.ptr, columns))]
-
-
-def gather(device: Device, y: View, table: View, ids: View) -> list[Launch]:
-    """The rows of a row-major table of floats that ``ids`` name."""
-    types = {"OUT_TYPE": C_TYPES[y.dtype], "TABLE_TYPE": C_TYPES[table.dtype]}
-    kernel = load(device, "layers/gather.cu", **types).kernel("gather")
-    *batch, columns = y.shape
-    threads = _warps(device, -(-columns // WARP_SIZE)) * WARP_SIZE
-    arguments = y.ptr, table.ptr, ids.ptr, table.shape[0], columns
-    return [prepare(kernel, math.prod(batch), threads, arguments)]

@@ -78,24 +78,34 @@ __device__ __forceinline__ void encode(Encoded& out, int eighth, const Several<f
     if (MINIMA) span.sum = over_span(sum, add);
 }
 
+// One instruction. For a power of two, the compiler would make a shift and a sum.
+__device__ __forceinline__ int multiply_add(int a, int b, int c) {
+    int sum;
+    asm("mad %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(c));
+    return sum;
+}
+
 // The integers of one span of a row of weights times those of x.
 __device__ __forceinline__ int product(const int (&w)[WORDS], const Encoded& x, int span) {
-    const auto dot = [&](const int* bytes, int stride, int mask, int sum) {
+    int high = 0, low = 0;  // Neither sum waits for the other.
+    const auto add = [&](int mask, int stride, int first) {
 #pragma unroll
-        for (int n = span * WORDS / SPANS; n < (span + 1) * WORDS / SPANS; n++)
-            sum = __dp4a(w[n] & mask, bytes[n * stride], sum);
-        return sum;
+        for (int n = span * WORDS / SPANS; n < (span + 1) * WORDS / SPANS; n++) {
+            high = __dp4a(w[n] & mask, x.high[n * stride + first], high);
+            low = __dp4a(w[n] & mask, x.low[n * stride + first], low);
+        }
     };
-    if (!NIBBLES) return dot(x.low, 1, ~0, 256 * dot(x.high, 1, ~0, 0));
-    const int high = dot(x.high + 1, 2, ~0, 16 * dot(x.high, 2, 0x0f0f0f0f, 0));
-    int low = dot(x.low, 2, 0x0f0f0f0f, 16 * high);
-    asm("mad %0, %0, %1, %2;" : "+r"(low) : "r"(16), "r"(x.spans[span].offset));  // Not a shift and a sum.
-    return dot(x.low + 1, 2, ~0, low);
+    if (NIBBLES) {
+        add(0x0f0f0f0f, 2, 0);
+        high *= 16, low = multiply_add(low, 16, x.spans[span].offset);
+    }
+    add(~0, 1 + NIBBLES, NIBBLES);
+    return multiply_add(high, 256, low);
 }
 
 // Adds the share of this lane's tile to the sums of its rows.
 __device__ __forceinline__ void accumulate(float (&sums)[TEAM], const Tiles& tiles, unsigned lane, const Encoded x) {
-    using Factors = Several<Scale, TEAM, TEAM * sizeof(Scale)>;
+    using Factors = Several<Scale, TEAM, (TEAM < 4 ? TEAM : 4) * sizeof(Scale)>;
     int w[TEAM][WORDS];
     Factors factors[1 + MINIMA][SPANS];
 #pragma unroll

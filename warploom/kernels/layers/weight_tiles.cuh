@@ -2,7 +2,7 @@
 //
 // The host defines BITS, 4 or 8, for each integer; SPAN, the 16 or 32 weights of a row that share a
 // scale; SCALE_TYPE; MINIMA, whether a span also has a number that is added to its weights; and
-// TEAM, which is 1, 2 or 4.
+// TEAM, which is 1, 2, 4 or 8.
 #pragma once
 
 #include <cuda_fp16.h>
