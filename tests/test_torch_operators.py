@@ -140,7 +140,7 @@ def test_reductions_scans_and_sorting(check):
 
 
 def test_gathers_and_scatters(check):
-    def function(x, n, ids, offsets):
+    def function(x, n, ids):
         y, mask = x.clone(), x > 0
         y[mask] = 0
         y[:, ids[:2]] = x[:, :2]
@@ -153,13 +153,10 @@ def test_gathers_and_scatters(check):
             "added": [x.scatter_add(0, n, x), x.half().index_add(1, ids, x[:, :4].half().floor())],
             "reduced": [x.scatter_reduce(0, n, x, how, include_self=own) for how, own in ways],
             "masked": x.masked_scatter(mask, x.T.contiguous()),
-            "bags": [
-                F.embedding_bag(ids, x.T, offsets, mode=how) for how in ("sum", "mean", "max")
-            ],
         }
 
-    ids, offsets = torch.tensor([4, 1, 1, 0]), torch.tensor([0, 1, 1])
-    check(function, torch.randn(4, 5), torch.randint(4, (3, 2)), ids, offsets, error=2e-3)
+    ids = torch.tensor([4, 1, 1, 0])
+    check(function, torch.randn(4, 5), torch.randint(4, (3, 2)), ids, error=2e-3)
 
 
 def test_shapes_that_the_data_decide(compiled):
@@ -199,11 +196,37 @@ def test_pooling_resampling_and_their_gradients(check):
             "counted": F.avg_pool3d(x, (2, 3, 2), 2, 1, ceil_mode=True),
             "adaptive": F.adaptive_avg_pool2d(x, (4, 3)),
             "even": F.adaptive_avg_pool3d(x, (1, 3, 7)),
+            "adaptive max": F.adaptive_max_pool2d(x, (4, 3)),
             "nearest": F.interpolate(x, scale_factor=2),
             "bilinear": F.interpolate(x, (4, 9), mode="bilinear"),
         }
 
     check(function, *leaves((2, 3, 6, 7)))
+
+
+def test_decomposed_layers_and_their_gradients(check):
+    def function(x, w, gain, ids, offsets):
+        return {
+            "bilinear": F.bilinear(x, x, w),
+            "weight norm": torch._weight_norm(x, gain),
+            **{p: torch.cdist(x, w[0], p) for p in (2, torch.inf)},
+            **{how: F.embedding_bag(ids, x, offsets, mode=how) for how in ("sum", "mean", "max")},
+        }
+
+    ids, offsets = torch.tensor([4, 1, 1, 0]), torch.tensor([0, 1, 1])
+    check(function, *leaves((5, 3), (2, 3, 3), (5, 1)), ids, offsets, precision="float32")
+
+
+@pytest.mark.filterwarnings("ignore:PyTorch ran a part")  # PyTorch breaks the graph around it.
+def test_a_compiled_optimizer(compiled):
+    ours, theirs = leaves(5)[0], torch.zeros(5, requires_grad=True)
+    theirs.data.copy_(ours)
+    steps = compiled(torch.optim.AdamW([ours], 0.1).step), torch.optim.AdamW([theirs], 0.1).step
+    for gradient in torch.randn(2, 5):
+        ours.grad = theirs.grad = gradient
+        for step in steps:
+            step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_sampling_and_patches(check):

@@ -117,9 +117,14 @@ class _Runner:
 
 
 def backend(
-    module: GraphModule, inputs: Sequence[Any], options: Mapping[str, Any] | None = None
+    module: GraphModule,
+    inputs: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Any:  # noqa: ANN401
     """The back end named ``"warploom"``. Its one option is ``precision``."""
+    if mode:
+        raise InputError(f"warploom has no modes, such as {mode!r}; they are Inductor's")
     others = dict(options or {})
     precision = others.pop("precision", None)
     if others or precision not in (None, *PRECISIONS):

@@ -18,6 +18,7 @@ Axis = tuple[int, Shape]
 
 _PER_THREAD, _MOST_PER_THREAD = 4, 16  # Elements that pay for finding a row.
 _MAP_THREADS, _REDUCE_THREADS = 128, 256  # In a block; the second is the kernel's MOST_THREADS.
+_PATCH_WIDTH = 8  # Of the elements that a warp takes in a transpose.
 _BUSY_THREADS = 2048  # With fewer results than these, several threads share each.
 
 
@@ -45,6 +46,10 @@ def launches(device: Device, work: Work, address: Callable[[Any], int]) -> list[
         if rows and min(rows[-1][0] // beside, each) >= 2 * -(-columns[0] // width):
             # Short rows: a warp still covers them whole, but its threads walk down the next axis.
             rows[-1], columns, width = columns, rows[-1], beside
+        elif rows and width >= WARP_SIZE and _is_transpose(work, rows, columns):
+            # A warp takes a patch, and so touches few lines both in reading and in writing.
+            rows.sort(key=lambda axis: -_read_step(work, axis))
+            width = _PATCH_WIDTH
         block = width, min(threads // width, _count(rows))
         chunks = min(-(-columns[0] // (width * each)), MAX_GRID[1])
         grid = -(-_count(rows) // block[1]), chunks
@@ -75,6 +80,18 @@ def _scatter(work: Work, axis: Axis) -> int:
     """The bytes that each further thread fetches, if neighbours follow each other along an axis."""
     pairs = zip(work.origins, axis[1], strict=True)
     return sum(min(abs(step), LINE_BYTES) for (memory, _), step in pairs if memory is not None)
+
+
+def _read_step(work: Work, axis: Axis) -> int:
+    """The longest, in bytes. The first place is the result's."""
+    pairs = zip(work.origins[1:], axis[1][1:], strict=True)
+    return max((abs(step) for (memory, _), step in pairs if memory is not None), default=0)
+
+
+def _is_transpose(work: Work, rows: Sequence[Axis], columns: Axis) -> bool:
+    """Whether each column is read from a line of its own, which the next rows share."""
+    is_near = (0 < _read_step(work, axis) <= LINE_BYTES // 8 for axis in rows)
+    return _read_step(work, columns) >= LINE_BYTES and any(is_near)
 
 
 def _at_least(count: int) -> int:

@@ -95,6 +95,8 @@ def _cut_to(value: Value, index: Term) -> Value:
 def _scatter(
     adds: bool, b: Builder, out: Term, x: Term, dim: int, index: Term, value: Value
 ) -> Term:
+    if not index.size:
+        return x
     return _scattered(b, x, lambda at: _along(at, dim, index), _cut_to(value, index), adds)
 
 
@@ -185,17 +187,28 @@ def _embedding_bag(
     include_last_offset: bool = False,
     padding_idx: int = -1,
 ) -> list[Term | None]:
-    """Only the bags. Its other results serve a backward pass that has no lowering."""
+    """The bags; then for the backward pass each id's bag, the bags' sizes, and the ids that won."""
     bags, width = out.shape
     has_begun = of("less_equal", offsets, terms.coordinate((ids.size, 1), 0))
-    bag = of("subtract", total(b, "sum", cast(has_begun, INT), [1]), 1)
-    bag = either(of("equal", terms.with_axis(ids, 1), padding_idx), bags, bag)  # A spare one.
+    own = of("subtract", total(b, "sum", cast(has_begun, INT), [1]), 1)
+    column = terms.with_axis(ids, 1)
+    bag = either(of("equal", column, padding_idx), bags, own)  # A spare one.
     rows = _indexed(b.settled(table), [ids], from_end=False)
     rows = of("multiply", rows, terms.with_axis(weights, 1)) if weights else rows
-    start, index = filled((bags + 1, width), 0, rows.dtype), terms.broadcast(bag, rows.shape)
-    how = ("sum", "mean", "amax")[mode]
-    joined = _scatter_reduce(b, start, start, 0, index, rows, how, include_self=False)
-    return [terms.sliced(joined, 0, 0, bags), None, None, None]
+
+    def joined(how: str, values: Term) -> Term:
+        start = filled((bags + 1, values.shape[1]), 0, values.dtype)
+        index = terms.broadcast(bag, values.shape)
+        return _scatter_reduce(b, start, start, 0, index, values, how, include_self=False)
+
+    results = joined(("sum", "mean", "amax")[mode], rows)
+    sizes = select(b, out, joined("sum", filled(bag.shape, 1, INT)), 1, 0)
+    winners = sizes = terms.sliced(sizes, 0, 0, bags)
+    if mode == 2:
+        wins = of("equal", rows, picked(results, 0, terms.broadcast(bag, rows.shape)))
+        first = joined("amin", either(wins, terms.coordinate(rows.shape, 0), ids.size - 1))
+        winners = terms.sliced(picked(column, 0, first), 0, 0, bags)
+    return [terms.sliced(results, 0, 0, bags), b.reshaped(own, [ids.size]), sizes, winners]
 
 
 OPERATORS |= {

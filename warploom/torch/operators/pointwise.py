@@ -57,6 +57,11 @@ def add(b: Builder, out: Term, x: Value, y: Value, alpha: float = 1) -> Term:
     return fused or pointwise("add", b, out, x, y)
 
 
+@operator("fma")
+def _fma(b: Builder, out: Term, x: Value, y: Value, z: Value) -> Term:
+    return pointwise("add", b, out, pointwise("multiply", b, out, x, y), z)
+
+
 @operator("sub")
 def _sub(b: Builder, out: Term, x: Value, y: Value, alpha: float = 1) -> Term:
     y = y if alpha == 1 else pointwise("multiply", b, out, y, alpha)
@@ -151,6 +156,7 @@ def _same(b: Builder, out: Term, x: Term, *_: object, **__: object) -> Term:
 
 
 @operator("empty empty_strided empty_permuted empty_like new_empty new_empty_strided")
+@operator("_efficientzerotensor")
 def _empty(b: Builder, out: Term, *_: object, **__: object) -> Term:
     return out
 
