@@ -44,6 +44,7 @@ def test_a_residual_block_on_the_rtl(device_named, name):
     net, x = Residual().eval(), torch.randn(2, 3, 13, 11)
     with device_named(name), profiling() as rows:
         torch.testing.assert_close(compiled(net)(x), net(x), atol=4e-3, rtol=0)
+    assert all(row.least_cycles < row.cycles for row in rows)
     stem, inner = (row for row in rows if row.counters["array_cycles"])
     assert (stem.layer, stem.macs) == ("stem", 2 * 7 * 6 * 24 * 27)
     assert (inner.layer, inner.name) == ("inner", "convolution+multiply+add+add+relu_nan")

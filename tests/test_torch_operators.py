@@ -217,15 +217,13 @@ def test_decomposed_layers_and_their_gradients(check):
     check(function, *leaves((5, 3), (2, 3, 3), (5, 1)), ids, offsets, precision="float32")
 
 
-@pytest.mark.filterwarnings("ignore:PyTorch ran a part")  # PyTorch breaks the graph around it.
 def test_a_compiled_optimizer(compiled):
     ours, theirs = leaves(5)[0], torch.zeros(5, requires_grad=True)
     theirs.data.copy_(ours)
     steps = compiled(torch.optim.AdamW([ours], 0.1).step), torch.optim.AdamW([theirs], 0.1).step
-    for gradient in torch.randn(2, 5):
-        ours.grad = theirs.grad = gradient
-        for step in steps:
-            step()
+    ours.grad = theirs.grad = torch.randn(5)
+    with pytest.warns(UserWarning, match="graph_break"):  # PyTorch has one around each step.
+        _ = [step() for step in steps * 2]
     torch.testing.assert_close(ours, theirs)
 
 

@@ -1,6 +1,7 @@
 """From a node to the launches that compute it."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 
 from warploom.graph.nodes import ELEMENTWISE, Buffer, Node, Ref
@@ -9,6 +10,7 @@ from warploom.ops.gemm.launch import gemm
 from warploom.ops.gemm.problem import Product
 from warploom.ops.gemm.schedule import Schedule
 from warploom.ops.general.launch import launches as general_launches
+from warploom.ops.general.source import Work
 from warploom.ops.layout import View
 from warploom.runtime import Device
 from warploom.runtime.launch import Launch
@@ -95,8 +97,20 @@ def multiply_adds(node: Node) -> int:
     return max(results, math.prod(shapes.get("x", ())))
 
 
+def _least_general_bytes(work: Work) -> int:
+    """What its places walk over. That leaves out the axes along which it gathers."""
+    axes, most = (*work.kept, *(work.reduced or ())), Counter[Buffer]()
+    for n, (memory, _) in enumerate(work.origins):
+        if isinstance(memory, Buffer):
+            count = math.prod(size for size, steps in axes if steps[n])
+            most[memory] = max(most[memory], min(count, memory.size))
+    return sum(buffer.dtype.itemsize * count for buffer, count in most.items())
+
+
 def least_bytes(node: Node) -> int:
     """That it must read and write: each element of each operand once."""
+    if node.op == "general":
+        return _least_general_bytes(node.settings["work"])
 
     def size(role: str, ref: Ref) -> int:
         shape, strides = ref.shape, ref.layout.strides

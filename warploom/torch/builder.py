@@ -5,7 +5,7 @@ what is built, so that the graph's passes can fuse it.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,14 +75,16 @@ def falling(steps: Sequence[int]) -> list[int]:
     return [next(moving) if step else n for n, step in enumerate(steps)]
 
 
-def _natural_layout(term: Term) -> Layout:
+def _natural_layout(term: Term, favoured: Container[object]) -> Layout:
     """In the order of the term's largest operand, so that both are walked through line by line."""
 
-    def extent(steps: Sequence[int]) -> int:
-        return math.prod(size for size, step in zip(term.shape, steps, strict=True) if step)
+    def rank(place: tuple[object, Sequence[int]]) -> tuple[int, bool]:
+        memory, steps = place
+        sizes = (size for size, step in zip(term.shape, steps, strict=True) if step)
+        return math.prod(sizes), memory in favoured
 
-    operands = [steps for memory, steps in _places(term) if memory]
-    order = falling(max(operands, key=extent, default=[0] * term.ndim))
+    operands = [place for place in _places(term) if place[0]]
+    order = falling(max(operands, key=rank, default=(None, [0] * term.ndim))[1])
     packed = Layout(tuple(term.shape[axis] for axis in order))
     return layouts.permuted(packed, np.argsort(order).tolist())
 
@@ -149,13 +151,17 @@ class Builder:
         if ref := _where(term):
             return ref
         small = _unrepeated(term)
-        buffer, layout = self._shared(small, _natural_layout(small))
+        buffer, layout = self._shared(small, _natural_layout(small, self._made))
         return Ref(buffer, layouts.broadcast(layout, term.shape))
 
     def packed(self, term: Term) -> Ref:
         """The term in memory, in row-major order."""
         ref = _where(term)
-        return ref if ref and ref.row_major else self._shared(term, Layout(term.shape))
+        if ref and ref.row_major:
+            return ref
+        if ref and ref.buffer in self._made and term.size == ref.buffer.size:
+            return self.node("copy", Ref.new(ref.shape, ref.dtype), {"a": ref})  # It may fuse.
+        return self._shared(term, Layout(term.shape))
 
     def stored(self, term: Term) -> Term:
         """The term, as a read of memory."""

@@ -43,13 +43,13 @@ def launches(device: Device, work: Work, address: Callable[[Any], int]) -> list[
         each = min(max(results // _BUSY_THREADS // 2, _PER_THREAD), _MOST_PER_THREAD)
         width = min(threads, _at_least(max(min(columns[0], WARP_SIZE), columns[0] // each)))
         beside = max(WARP_SIZE // _at_least(columns[0]), 1)
-        if rows and min(rows[-1][0] // beside, each) >= 2 * -(-columns[0] // width):
-            # Short rows: a warp still covers them whole, but its threads walk down the next axis.
-            rows[-1], columns, width = columns, rows[-1], beside
-        elif rows and width >= WARP_SIZE and _is_transpose(work, rows, columns):
+        if columns[0] >= _PATCH_WIDTH and _is_transpose(work, rows, columns):
             # A warp takes a patch, and so touches few lines both in reading and in writing.
             rows.sort(key=lambda axis: -_read_step(work, axis))
             width = _PATCH_WIDTH
+        elif rows and min(rows[-1][0] // beside, each) >= 2 * -(-columns[0] // width):
+            # Short rows: a warp still covers them whole, but its threads walk down the next axis.
+            rows[-1], columns, width = columns, rows[-1], beside
         block = width, min(threads // width, _count(rows))
         chunks = min(-(-columns[0] // (width * each)), MAX_GRID[1])
         grid = -(-_count(rows) // block[1]), chunks
