@@ -1,15 +1,19 @@
 """The launches for a network's operations on the lanes. Their callers have checked the operands."""
 
 import math
-import struct
 
 import numpy as np
 
 from warploom.arch.config import WARP_SIZE
-from warploom.ops.layout import View, batches, broadcast, merged
+from warploom.ops.general import terms
+from warploom.ops.general.functions import call
+from warploom.ops.general.launch import launches as general_launches
+from warploom.ops.general.source import Store, work_of
+from warploom.ops.general.terms import SINGLE, Term
+from warploom.ops.layout import View
 from warploom.ops.library import C_TYPES, load, prepare
 from warploom.runtime import Device
-from warploom.runtime.launch import MAX_GRID, Launch
+from warploom.runtime.launch import Launch
 from warploom.runtime.module import Kernel
 
 #: The macros that ``layers/rows.cu`` needs, at their usual values.
@@ -23,7 +27,6 @@ ROWS_DEFINES = {
     "BIAS": False,
 }
 
-_PER_THREAD = 4  # As in the kernel.
 _LONGEST_FOR_A_WARP = 1024  # A longer row gets a team of warps.
 
 
@@ -41,6 +44,21 @@ def _team_warps(device: Device, columns: int) -> int:
     return min(wanted, device.config.max_block_threads // WARP_SIZE)
 
 
+def _address(view: View) -> Term:
+    steps = [view.dtype.itemsize * stride for stride in view.layout.strides]
+    return terms.linear(view.shape, steps, memory=view)
+
+
+def _read(view: View) -> Term:
+    return terms.load(_address(view), view.dtype)
+
+
+def _store(device: Device, view: View, value: Term) -> list[Launch]:
+    """By a general kernel."""
+    work = work_of(Store(_address(view), terms.cast(value, view.dtype)))
+    return general_launches(device, work, lambda memory: memory.ptr)
+
+
 def elementwise(
     device: Device,
     operation: str,
@@ -52,30 +70,16 @@ def elementwise(
     activation: str = "none",
 ) -> list[Launch]:
     """``d = operation(activation(a), b)``: add, multiply, scale by ``factor``, copy or tf32."""
-    views = [d, a, b or a]
-    types = {f"{x}_TYPE": C_TYPES[view.dtype] for x, view in zip("DAB", views, strict=True)}
-    if d.dtype == np.int32:  # A copy of floats keeps every bit.
-        types = dict.fromkeys(types, "float")
-    module = load(
-        device, "layers/elementwise.cu", OPERATION=operation, ACTIVATION=activation, **types
-    )
-    layouts = merged([broadcast(view.layout, d.shape) for view in views])
-    padded = (1, 1, *layouts[0].shape)
-    views = [v._replace(layout=broadcast(x, padded)) for v, x in zip(views, layouts, strict=True)]
-
-    launches = []
-    for group in batches(views, 2):
-        outer, inner, rows, columns = group[0].shape
-        across = _warps(device, -(-columns // (WARP_SIZE * _PER_THREAD)))
-        down = min(rows, _warps(device, 4) // across)
-        strides = [stride for view in group for stride in view.layout.strides]
-        plan = struct.pack("<15if", inner, rows, columns, *strides, factor)
-        width = across * WARP_SIZE
-        grid = -(-columns // (width * _PER_THREAD)), min(-(-rows // down), MAX_GRID[1])
-        arguments = *(view.ptr for view in group), plan
-        kernel = module.kernel("elementwise")
-        launches.append(prepare(kernel, (*grid, outer * inner), (width, down), arguments))
-    return launches
+    x = _read(a) if d.dtype == np.int32 else terms.cast(_read(a), SINGLE)
+    if activation != "none":
+        x = terms.apply(f"activation::{activation}({{0}})", SINGLE, x)
+    if operation == "scale":
+        x = call("multiply", x, terms.scalar(factor, SINGLE))
+    elif operation == "tf32":
+        x = call("to_tf32", x)
+    elif b:
+        x = call(operation, x, terms.cast(_read(b), SINGLE))
+    return _store(device, d, x)
 
 
 def by_rows(
@@ -102,9 +106,8 @@ def by_rows(
 
 def mean(device: Device, y: View, x: View) -> list[Launch]:
     """The mean of a row-major ``x`` along its first axis."""
-    kernel = _rows_kernel(device, "mean")
-    threads, columns = _warps(device, 2) * WARP_SIZE, math.prod(y.shape)
-    return [prepare(kernel, -(-columns // threads), threads, (x.ptr, y.ptr, x.shape[0], columns))]
+    sums = terms.reduced("sum", _read(x), [0])
+    return _store(device, y, call("divide", sums, terms.scalar(x.shape[0], SINGLE)))
 
 
 def argmax(device: Device, y: View, x: View) -> list[Launch]:

@@ -93,16 +93,6 @@ extern "C" __global__ void unit_length(const float* x, float* single, half* narr
     EACH_COLUMN(i) Results{single, narrow}.put(start + i, x[start + i] * scale);
 }
 
-// The mean of all rows. A thread takes a column.
-extern "C" __global__ void mean(const float* x, float* y, int rows, int columns) {
-    const int column = blockIdx.x * blockDim.x + threadIdx.x;
-    if (column >= columns) return;
-    float sum = 0;
-#pragma unroll 8
-    for (int row = 0; row < rows; row++) sum += x[row * columns + column];
-    y[column] = sum / rows;
-}
-
 // The first place of a row's largest value, or INT_MAX if all are NaN. A block takes a row.
 extern "C" __global__ void argmax(const float* x, int* y, int columns) {
     __shared__ float of_warp[32];

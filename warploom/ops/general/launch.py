@@ -59,7 +59,7 @@ def launches(device: Device, work: Work, address: Callable[[Any], int]) -> list[
         across = results > 1 and _scatter(work, work.kept[-1]) <= _scatter(work, columns)
         team = min(
             _at_least(max(_BUSY_THREADS // results, 1 if across else WARP_SIZE)),
-            _at_least(_count(work.reduced) // _PER_THREAD),
+            _at_least(_count(work.reduced) // (_MOST_PER_THREAD if across else _PER_THREAD)),
             threads // (min(WARP_SIZE, _at_least(results)) if across else 1),
         )
         teams, width = min(threads // team, results), min(team, _at_least(columns[0]))

@@ -190,6 +190,7 @@ def work_of(*stores: Store) -> Work:
     fields = [f"    alignas(8) {x.dtype.name} s{n};\n" for n, x in enumerate(writer.scalars)]
     text = (
         "".join(lines for name, lines in _NARROW_TYPES.items() if name in writer.types)
+        + "#include <activations.cuh>\n" * ("activation::" in finish)
         + f"constexpr int PLACES = {len(writer.places)}, AXES = {most_axes};\n"
         "#include <general.cuh>\nusing namespace general;\n\n"
         f"struct Formula {{\n{''.join(fields)}{members}"

@@ -188,7 +188,7 @@ def _embedding_bag(
     padding_idx: int = -1,
 ) -> list[Term | None]:
     """The bags; then for the backward pass each id's bag, the bags' sizes, and the ids that won."""
-    bags, width = out.shape
+    bags = out.shape[0]
     has_begun = of("less_equal", offsets, terms.coordinate((ids.size, 1), 0))
     own = of("subtract", total(b, "sum", cast(has_begun, INT), [1]), 1)
     column = terms.with_axis(ids, 1)
