@@ -161,6 +161,11 @@ def test_what_is_not_implemented_is_refused_by_name(emu, tmp_path, changes, mess
         Generator(emu, write_model(tmp_path, **changes))("abc", 3)
 
 
+def test_a_model_that_does_not_fit_is_named(tmp_path):
+    with wl.Device("emu", "fpga") as gpu, pytest.raises(wl.OutOfMemory, match="does not fit"):
+        Generator(gpu, write_model(tmp_path, num_hidden_layers=3))
+
+
 def test_tokens_print_as_they_come_and_characters_whole(warploom, tmp_path, monkeypatch, capfd):
     """The layer adds nothing. The head leads from "a" to the two bytes of "é", and then to "b"."""
     weights = {k: x * ("norm" in k) for k, x in weights_of(CONFIG).items()}
@@ -209,7 +214,9 @@ def test_sentence_pieces_merge_by_score_and_fall_back_on_bytes(tmp_path, fields,
     assert source.tokenizer.decode(ids, skip_special_tokens=True) == text
 
 
-@pytest.mark.parametrize(("key", "value"), [("expert_count", 8), ("sliding_window", 4)])
-def test_a_gguf_setting_that_is_not_implemented_is_refused(tmp_path, key, value):
-    with pytest.raises(wl.InputError, match=f"{key} = {value}"):
-        sentence_pieces(tmp_path / "x.gguf", **{key: value})
+def test_gguf_settings_are_obeyed_or_refused(tmp_path):
+    source, _ = sentence_pieces(tmp_path / "x.gguf", sliding_window=4, rope_scaling_factor=2.0)
+    wanted = {"use_sliding_window": True, "sliding_window": 4, "rope_type": "linear", "factor": 2}
+    assert wanted.items() <= source.settings.items()
+    with pytest.raises(wl.InputError, match="expert_count = 8"):
+        sentence_pieces(tmp_path / "y.gguf", expert_count=8)

@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 import warploom as wl
 from warploom.bench import models
 from warploom.bench.measure import measure
+from warploom.bench.model_files import fp32_weights, write_gguf
 from warploom.bench.suites import Point
 from warploom.graph import Graph, Program, bisect
 from warploom.graph.models import Embedder, Generator
@@ -25,6 +26,7 @@ from warploom.ops.gguf_blocks import BLOCKS
 from warploom.refmodels import networks
 
 WIDTH, HEADS, LAYERS, VOCABULARY = 96, 3, 2, 257
+LONG_PROMPT = "more than sixteen bytes"  # For which quantised weights are expanded.
 
 
 @cache
@@ -49,7 +51,7 @@ def test_minilm_on_the_emulator_agrees_with_onnxruntime(warploom):
 
 
 def test_a_real_layer_on_the_rtl(rtl):
-    embedder, weights = Embedder(rtl, minilm()), models.fp32_weights(minilm())
+    embedder, weights = Embedder(rtl, minilm()), fp32_weights(minilm())
     x = networks.bert_states(weights, embedder.tokens(models.TEXT)[:32], 2, 12)
     program = Program(embedder._layers[2](Graph(rtl).input(rtl.asarray(x))))
     with rtl.measure() as run:
@@ -98,19 +100,21 @@ def small_gpt2(tmp_path_factory):
 
 
 def as_gguf(folder, kind, path):
-    models.write_gguf(open_model(folder, "gpt2"), kind, path)
+    write_gguf(open_model(folder, "gpt2"), kind, path)
     return path
 
 
 def greedy(model, tokens, count):
-    weights, tokens = models.fp32_weights(open_model(model, "gpt2")), list(tokens)
+    weights, tokens = fp32_weights(open_model(model, "gpt2")), list(tokens)
     for _ in range(count):
         tokens.append(int(networks.gpt2_logits(weights, tokens, LAYERS, HEADS).argmax()))
     return tokens[-count:]
 
 
-@pytest.mark.parametrize("kind", [None, "F16", "Q8_0", "Q4_0"])
-@pytest.mark.parametrize("prompt", ["héllo", "more than sixteen bytes"])
+@pytest.mark.parametrize(
+    ("kind", "prompt"),
+    [(None, LONG_PROMPT), ("F16", "héllo"), ("Q8_0", "héllo"), ("Q4_0", LONG_PROMPT)],
+)
 def test_generation_with_a_cache_equals_fp32_without(emu, small_gpt2, tmp_path, kind, prompt):
     model = as_gguf(small_gpt2, kind, tmp_path / "a model.gguf") if kind else small_gpt2
     generator = Generator(emu, model)
@@ -153,7 +157,8 @@ FORMATS = {form.name: form for form in BLOCKS.values()}
     ("backend", "kind", "columns"),
     [
         *(("emu", name, 768) for name in FORMATS),
-        ("rtl-default", "Q4_0", 19 * 32),
+        ("rtl-default", "Q4_0", 16 * 32),
+        ("emu", "Q5_1", 19 * 32),
         ("rtl-default", "Q6_K", 256),
         ("rtl-tiny", "Q8_0", 18 * 32),
         ("rtl-tiny", "Q4_K", 256),

@@ -53,22 +53,20 @@ class _Choices:
             check_writable(self.roofline)
 
     @contextmanager
-    def device(self, *, keeps_telling: bool = True) -> Iterator["Device"]:
-        """It shows its progress while it starts, and if it ``keeps_telling`` also afterwards."""
+    def device(self, display: ExitStack | None = None) -> Iterator["Device"]:
+        """It shows its progress, until the caller closes ``display``."""
         from warploom.runtime import Device
         from warploom.runtime.machine import open_port
 
-        with ExitStack() as display:
-            listeners = [display.enter_context(showing_progress())]
+        with display or ExitStack() as stack:
+            listeners = [stack.enter_context(showing_progress())]
+            stack.callback(listeners.clear)
 
             def progress(step: str) -> None:
                 for listener in listeners:
                     listener(step)
 
             with closing(open_port(self.backend, self.config, progress)) as port:
-                if not keeps_telling:
-                    listeners.clear()
-                    display.close()
                 with Device(port, self.config) as gpu:
                     gpu.backend = self.backend
                     yield gpu
@@ -186,17 +184,19 @@ def generate(
     for setting in Decoding(source).overridden:
         note(f"the model has {setting}, but this command always takes the likeliest token")
     has_own_log = not os.path.sameopenfile(1, 2)  # Else notes would break into the text.
-    with choices.device(keeps_telling=has_own_log) as gpu:
+    with choices.device(display := ExitStack()) as gpu:
         generator = Generator(gpu, source)
         ids, text, shown = generator.tokens(prompt), prompt, ""
         for step in generator.steps(ids, tokens, **choices.options):
             steps.append(step)
             text = prompt + generator._text_after(ids, [step.token for step in steps])
             whole = text.rstrip("\N{REPLACEMENT CHARACTER}")  # The next token may complete it.
-            print(whole[len(shown) :], end="", flush=True)
-            shown = max(shown, whole, key=len)
             if has_own_log:
                 note(f"token {len(steps)} of {tokens}: {generator.text([step.token])!r}")
+            else:
+                display.close()
+            print(whole[len(shown) :], end="", flush=True)
+            shown = max(shown, whole, key=len)
         print(text[len(shown) :], end="\n\n", flush=True)
         seen = [*ids, *(step.token for step in steps[:-1])]  # The last step again.
         last = generator.logits(gpu.asarray(seen[-1:], "int32"), len(seen) - 1)

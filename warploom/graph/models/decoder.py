@@ -16,10 +16,9 @@ class Layer(Protocol):
     """Attention over a cache, and then a feed-forward network."""
 
     nbytes: int  # Of its matrices.
-    cache: Array  # A row for each position: its keys, and then its values.
 
-    def __call__(self, x: Tensor, start: int) -> Tensor:
-        """It adds the tokens of ``x`` to the ``start`` that the cache holds."""
+    def __call__(self, x: Tensor, seen: Tensor, start: int) -> Tensor:
+        """``seen`` is its cache, whose rows from ``start`` on it fills for the tokens of ``x``."""
         ...
 
 
@@ -30,6 +29,7 @@ class Decoder:
     words: Array
     positions: Array | None = None  # A row that is added to the token at each position.
     layers: Sequence[Layer]
+    caches: Sequence[Array]  # Of each layer. A row has a position's keys, and then its values.
     norm: Norm
     head: Array
     limit: str  # What bounds the length of the caches, in words.

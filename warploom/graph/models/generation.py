@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from warploom.arch.errors import Error, InputError
+from warploom.arch.errors import Error, InputError, OutOfMemory
 from warploom.graph.builder import Graph, Tensor
 from warploom.graph.models.checkpoint import DECODERS, Checkpoint
 from warploom.graph.models.decoding import Decoding
@@ -38,7 +38,11 @@ class Generator:
         source = model if isinstance(model, Checkpoint) else open_model(model, *DECODERS)
         self._device, self._source, self._decoding = device, source, Decoding(source)
         load = load_gpt2 if source.settings["model_type"] == "gpt2" else load_llama
-        self._network = load(device, source)
+        try:
+            self._network = load(device, source)
+        except OutOfMemory as error:
+            cure = "in a quantised GGUF file it takes less"
+            raise OutOfMemory(f"{source.name} does not fit ({error}): {cure}") from None
 
     def __call__(self, prompt: str, count: int = 8) -> str:
         """The text of the next ``count`` tokens."""
@@ -66,9 +70,9 @@ class Generator:
             x = graph.input(network.words).take(graph.input(ids))
             if network.positions is not None:
                 x = x + graph.input(network.positions)[start : start + len(ids)]
-        for n, layer in enumerate(network.layers):
+        for n, (layer, cache) in enumerate(zip(network.layers, network.caches, strict=True)):
             with graph.layer(f"layer {n}"):
-                x = layer(x, start)
+                x = layer(x, graph.input(cache)[: start + len(ids)], start)
         return x
 
     def logits(self, ids: Array, start: int) -> Tensor:
@@ -79,11 +83,12 @@ class Generator:
 
     def least_bytes(self, end: int) -> int:
         """The weights, and the cache up to ``end``: what a step cannot help reading."""
-        layers = sum(x.nbytes + x.cache.nbytes // len(x.cache) * end for x in self._network.layers)
-        return stored_bytes(self._network.head) + layers
+        network = self._network
+        cached = sum(cache.nbytes // len(cache) * end for cache in network.caches)
+        return stored_bytes(network.head) + sum(x.nbytes for x in network.layers) + cached
 
     def _require_room(self, positions: int, wanted: str) -> None:
-        if positions > len(self._network.layers[0].cache):
+        if positions > len(self._network.caches[0]):
             raise InputError(f"{wanted} exceed {self._network.limit}")
 
     def steps(self, tokens: Sequence[int], count: int, **options: Any) -> Iterator[Step]:  # noqa: ANN401

@@ -77,7 +77,6 @@ NAMES = {"gpt2": _GPT2_NAMES} | dict.fromkeys(_KIN, _LLAMA_NAMES)
 #: Further settings that would change the result, and the values at which they do not.
 _NEUTRAL = {
     "expert_count": 0,
-    "attention.sliding_window": 0,
     "attention.causal": True,
     "attention.scale": 0,
     "rope.scaling.attn_factor": 1,
@@ -136,6 +135,8 @@ def read_gguf(path: Path, architectures: Collection[str]) -> Checkpoint:
 def _settings(name: str, kind: str, fields: Mapping[str, Any]) -> dict[str, Any]:
     require_usual(name, fields, _NEUTRAL)
     settings = {ours: fields[key] for key, ours in SETTINGS[kind].items() if key in fields}
+    if window := fields.get("attention.sliding_window"):
+        settings |= {"use_sliding_window": True, "sliding_window": window}
     scaling = settings.get("rope_type", "linear")
     if scaling == "none" or (scaling == "linear" and not settings.get("factor")):
         scaling = "default"

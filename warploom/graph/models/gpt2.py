@@ -31,17 +31,12 @@ class _Layer:
             Norm(device, source, f"{name}.ln_{n}", width, epsilon) for n in (1, 2)
         )
         self.nbytes = sum(x.nbytes for x in (self.project, self.mix, self.up, self.down))
-        self.cache = device.empty((source.count("n_positions"), 2 * width), np.float16)
 
-    def __call__(self, x: Tensor, start: int) -> Tensor:
-        (tokens, width), normal = x.shape, self.first_norm(x)
-        seen = x._graph.input(self.cache)[: start + tokens]
+    def __call__(self, x: Tensor, seen: Tensor, start: int) -> Tensor:
+        width, normal = x.shape[1], self.first_norm(x)
         seen[start:] = self.project(normal, np.s_[width:])
-        queries, keys, values = (
-            self.project(normal, np.s_[:width]),
-            seen[:, :width],
-            seen[:, width:],
-        )
+        queries = self.project(normal, np.s_[:width])
+        keys, values = seen[:, :width], seen[:, width:]
         x = self.mix(attend(queries, keys, values, self.heads, self.scale, True)) + x
         return self.down(self.up(self.second_norm(x)).activate(self.activation)) + x
 
@@ -54,11 +49,13 @@ def load_gpt2(device: Device, source: Checkpoint) -> Decoder:
     positions = device.asarray(source.tensor("wpe.weight", places, np.float32))
     if positions.dtype in BLOCKS:
         (positions,) = Program(Graph(device).input(positions)._gather(None, np.dtype("f4"))).run()
+    layers = [_Layer(device, source, n, epsilon) for n in range(source.count("n_layer"))]
     return Decoder(
         words=words,
         positions=positions,
         norm=Norm(device, source, "ln_f", width, epsilon),
-        layers=[_Layer(device, source, n, epsilon) for n in range(source.count("n_layer"))],
+        layers=layers,
+        caches=[device.empty((len(positions), 2 * width), np.float16) for _ in layers],
         head=head,
         limit=f"the model's {len(positions)} positions",
     )

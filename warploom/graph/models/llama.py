@@ -39,9 +39,7 @@ def _has_bias(source: Checkpoint, name: str) -> bool:
 
 
 class _Layer:
-    def __init__(
-        self, device: Device, source: Checkpoint, name: str, rotary: Rotary, positions: int
-    ) -> None:
+    def __init__(self, device: Device, source: Checkpoint, name: str, rotary: Rotary) -> None:
         self.sizes = sizes = _Sizes(source)
         width, queries, keys = sizes.width, sizes.heads * sizes.head, sizes.groups * sizes.head
 
@@ -64,7 +62,6 @@ class _Layer:
         normed = "qk" if source.settings["model_type"] == "qwen3" else ""
         self.head_norms = {x: norm(f"self_attn.{x}_norm", sizes.head) for x in normed}
         self.nbytes = sum(x.nbytes for x in (self.project, self.mix, self.up, self.down))
-        self.cache = device.empty((positions, 2, keys), np.float16)
 
     def _placed(self, x: Tensor, kind: str, start: int) -> Tensor:
         """Queries or keys, each head turned by its token's position."""
@@ -73,9 +70,8 @@ class _Layer:
         heads = self.head_norms[kind](heads) if self.head_norms else heads
         return self.rotary(heads, start).reshape(tokens, width)
 
-    def __call__(self, x: Tensor, start: int) -> Tensor:
+    def __call__(self, x: Tensor, seen: Tensor, start: int) -> Tensor:
         q, k, v = self.project(self.first_norm(x))
-        seen = x._graph.input(self.cache)[: start + x.shape[0]]
         seen[start:, 0], seen[start:, 1] = self._placed(k, "k", start), v
         q, scale = self._placed(q, "q", start), self.rotary.gain**2 * self.sizes.head**-0.5
         x = self.mix(attend(q, seen[:, 0], seen[:, 1], self.sizes.heads, scale, True)) + x
@@ -84,13 +80,14 @@ class _Layer:
 
 
 def _longest(device: Device, source: Checkpoint, sizes: _Sizes) -> tuple[int, str]:
-    """The most tokens that a text may have, and why."""
+    """The most tokens that a text may have beside the loaded weights, and why."""
     settings, positions = source.settings, source.count("max_position_embeddings")
     position_bytes = sizes.layers * 2 * sizes.groups * sizes.head * np.dtype(np.float16).itemsize
-    room = max(1, device.config.dram_bytes // _CACHE_SHARE // position_bytes)
+    spare = min(device.config.dram_bytes // _CACHE_SHARE, device._memory.free_bytes // 2)
+    room = max(1, spare // position_bytes)
     limits = [
         (positions, f"the model's {positions} positions"),
-        (room, f"the {room} positions whose keys and values fit 1/{_CACHE_SHARE} of DRAM"),
+        (room, f"the {room} positions whose keys and values have room in DRAM"),
     ]
     is_mistral = settings["model_type"] == "mistral"
     if (is_mistral or settings.get("use_sliding_window")) and settings.get("sliding_window", True):
@@ -103,13 +100,15 @@ def load_llama(device: Device, source: Checkpoint) -> Decoder:
     """Put its weights on the device."""
     require_usual(source.name, source.settings, {"rope_interleaved": False, "is_causal": True})
     sizes = _Sizes(source)
-    rotary, (positions, limit) = Rotary(device, source, sizes.head), _longest(device, source, sizes)
+    rotary = Rotary(device, source, sizes.head)
     words, head = words_and_head(device, source, "embed_tokens", sizes.width, usually_tied=False)
+    layers = [_Layer(device, source, f"layers.{n}", rotary) for n in range(sizes.layers)]
+    positions, limit = _longest(device, source, sizes)
+    cache = positions, 2, sizes.groups * sizes.head
     return Decoder(
         words=words,
-        layers=[
-            _Layer(device, source, f"layers.{n}", rotary, positions) for n in range(sizes.layers)
-        ],
+        layers=layers,
+        caches=[device.empty(cache, np.float16) for _ in layers],
         norm=Norm(device, source, "norm", sizes.width, sizes.epsilon, centred=False),
         head=head,
         limit=limit,
