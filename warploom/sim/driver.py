@@ -97,7 +97,7 @@ class AsyncDriver:
         while not irq.value:
             await First(RisingEdge(irq), Timer(_REPORT_CYCLES * CYCLE_PS + 1, "ps"))
             if not irq.value:
-                self._progress(f"{self.cycle - start:,} cycles")
+                self._progress(f"{self.cycle - start:,} cycles so far")
                 if self.on_blocks:
                     self.on_blocks(await self.read(BLOCKS_COUNTER))
         await self._edge

@@ -48,10 +48,14 @@ class Reporter:
 
     def thread(self, thread: int) -> str:
         """A resident thread, by its indices."""
-        grid, (x, y, _) = self._grid, self._launch.block
+        grid = self._grid
         block = tuple(grid.block_index[:, thread // WARP_SIZE, 0].tolist())
-        n = int(thread) % (grid.per_block * WARP_SIZE)
-        return f"thread {(n % x, n // x % y, n // (x * y))} of block {block}"
+        return f"thread {self.index(int(thread) % (grid.per_block * WARP_SIZE))} of block {block}"
+
+    def index(self, n: int) -> tuple[int, int, int]:
+        """The ``threadIdx`` of a block's thread number ``n``."""
+        x, y, _ = self._launch.block
+        return n % x, n // x % y, n // (x * y)
 
     def report(
         self, kind: str, pc: int, thread: int | np.ndarray, what: str, other_pc: int | None = None

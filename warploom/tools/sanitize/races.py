@@ -126,7 +126,7 @@ class Races:
         """Name both sides."""
         same_block = earlier["who"] // MAX_BLOCK_THREADS == now["who"] // MAX_BLOCK_THREADS
         other = (
-            f"thread {earlier['who'] % MAX_BLOCK_THREADS} of its block"
+            f"thread {self._reporter.index(int(earlier['who']) % MAX_BLOCK_THREADS)} of its block"
             if same_block
             else "another block"
         )
