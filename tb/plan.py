@@ -1,7 +1,10 @@
 """The test plan: the cases that the block tests must bring about.
 
-``docs/test-plan.md`` shows these tables. Each group is sampled by the test that `PLAN` names for
-it, and that test fails if one of the cases never happens.
+``docs/verification.md`` lists these groups. Each is sampled by the test that `PLAN` names for it,
+and that test fails if one of the cases never happens. pytest ends with the hits of each case.
+
+To add a case, describe it in its group, sample it in the group's test, and run
+``python -m warploom.cli.reference_tables``.
 """
 
 from warploom.arch.counters import ISSUE_SLOTS

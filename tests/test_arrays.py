@@ -1,8 +1,6 @@
 """Device arrays against NumPy. Shapes and strides vary freely, since they compile nothing new."""
 
 import gc
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -217,12 +215,6 @@ def test_an_array_among_pythons_values(device):
     with device.measure() as run:
         assert repr(x[::-1]) == "array([1.5, 0. ], dtype=float32)"
     assert run.cycles == 0
-
-
-def test_the_example_of_the_manual(capsys):
-    page = (Path(__file__).parents[1] / "docs" / "arrays.md").read_text()
-    exec(re.findall(r"(?s)```python\n(.*?)```", page)[0], {})
-    assert "145.0" in capsys.readouterr().out
 
 
 def test_a_view_keeps_its_memory(device):

@@ -7,25 +7,47 @@ from pathlib import Path
 
 import pytest
 
-from warploom.cli.reference_tables import renewed
+from warploom.arch.isa import INSTRUCTIONS
+from warploom.cli.reference_tables import PAGES, main, renewed
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAB_PAGES = sorted((ROOT / "labs").rglob("README.md"))
+
+
+def headings(page):
+    """As GitHub spells them in a link."""
+    titles = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
 @pytest.mark.parametrize("page", PAGES + LAB_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_tables_are_current_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")
-    assert renewed(text) == text, "run: python -m warploom.cli.reference_tables docs/*.md"
+    assert renewed(text) == text, "run: python -m warploom.cli.reference_tables"
     prose = re.sub(r"(?s)```.*?```", "", text)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", prose):
+        assert heading in headings(page.parent / (file or page.name)), f"{file}#{heading}"
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    pages = [page.name for page in ROOT.glob("docs/*.md")]
+    assert [name for name in pages if f"docs/{name}" not in readme] == []
+
+
+def test_the_tables_that_no_page_shows_are_printed(monkeypatch, capsys):
+    page = (ROOT / "docs" / "isa.md").read_text("utf-8")
+    (names,) = re.findall(r"python -m warploom.cli.reference_tables (.*)", page)
+    monkeypatch.setattr(sys, "argv", ["", *names.split()])
+    main()
+    printed = re.findall(r"`([\w.]+)", capsys.readouterr().out)
+    assert {row.name for row in INSTRUCTIONS} <= set(printed)
+
+    monkeypatch.setattr(sys, "argv", ["", "instructions"])
+    with pytest.raises(SystemExit, match="neither a file nor one of the tables"):
+        main()
 
 
 def test_the_readme_example_runs(capsys):
@@ -34,8 +56,9 @@ def test_the_readme_example_runs(capsys):
     assert capsys.readouterr().out.startswith("[0. 2. 4. 6.]")
 
 
-@pytest.mark.parametrize("name", ["testbenches.md", "test-plan.md"])
-def test_the_example_of_a_testbench_runs(tmp_path, name):
-    page = (ROOT / "docs" / name).read_text("utf-8")
-    (tmp_path / "test_sum.py").write_text(re.findall(r"(?s)```python\n(.*?)```", page)[0])
+@pytest.mark.parametrize("runner", ["simulate_gpu", "simulate"])
+def test_the_example_of_a_testbench_runs(tmp_path, runner):
+    page = (ROOT / "docs" / "simulation.md").read_text("utf-8")
+    (example,) = [x for x in re.findall(r"(?s)```python\n(.*?)```", page) if f" {runner}(" in x]
+    (tmp_path / "test_sum.py").write_text(example)
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)

@@ -15,7 +15,9 @@ def examples(language):
 
 def test_the_python_examples(capsys):
     exec("\n".join(examples("python")), {})
-    assert capsys.readouterr().out.startswith("[0. 2. 4. 6.] ")
+    printed = capsys.readouterr().out
+    assert printed.startswith("[0. 2. 4. 6.] ")
+    assert "145.0" in printed
 
 
 def test_the_tensor_example(gpu, rng):

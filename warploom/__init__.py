@@ -1,4 +1,27 @@
-"""A GPU that you can read, run and see into."""
+"""A GPU that you can read, run and see into.
+
+The packages are these. Imports point one way, with no cycle, which ``make lint`` checks.
+
+    arch       the facts that all share: instructions, registers, counters, `Config`
+    files      reading and writing users' files
+    external   finding and running outside programs, and the cache of their builds
+    verilog    Amaranth to Verilog, the export, synthesis and the bitstream
+    sim        building and running a simulator, waveforms, lock step
+    compiler   CUDA to ELF, through PTX
+    runtime    devices and launches
+    cudart     the CUDA runtime API, above the runtime
+    kernels    the ``.cu`` files
+    ops        their entry points in Python
+    triton     Triton's back end, from its IR to CUDA C++
+    graph      the tensor graph, its passes, and the models
+    torch      PyTorch's back end, from ATen to the graph
+    tools      trace, profile, sanitize, debug and capture
+    bench      problems with their checks, benchmark records, sweeps
+    cli        the command
+
+``hw``, ``refmodels`` and ``tb`` lie beside this folder, and install inside it. The links of those
+names here are for editors and the type checker.
+"""
 
 import importlib
 from typing import TYPE_CHECKING

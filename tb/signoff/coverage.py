@@ -1,4 +1,10 @@
-"""Which lines of the exported Verilog the tests of the whole chip run, as Verilator counts them."""
+"""Which lines of the exported Verilog the tests of the whole chip run, as Verilator counts them.
+
+The lines are those of ``always`` blocks and of conditional assignments, since any other ``assign``
+always runs. A line counts only if every arm on it was taken. The figure for blocks and arms also
+has each ``else`` that is not written, as after a clock enable. Block tests add nothing here.
+``missed-PRESET.txt`` in the part's work folder lists what never ran.
+"""
 
 import os
 import re

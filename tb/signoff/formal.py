@@ -1,4 +1,23 @@
-"""Every proof of ``tb/formal`` holds, reaches its covers and finds its planted bugs."""
+"""Every proof of ``tb/formal`` holds, reaches its covers and finds its planted bugs.
+
+A proof puts a monitor around a real block, writes both as the chip's own Verilog is written, and
+leaves every input to the solver. It holds from the state that a reset leaves, for the sizes that
+the report names, and for all time unless the report gives a bound. A planted bug must refute the
+claim that it names.
+
+- A queue gives out any one item intact and in order, and is full and empty when it should be.
+- An arbiter serves one client at a time, lets none overtake a waiting one twice, and breaks no
+  held sequence.
+- The scheduler issues an eligible warp within ``warps`` + 2 rounds of 32 issues, counting the
+  rounds in which every unit had room once. This assumes that ready warps are eligible.
+- An instruction waits for all registers that it reads or writes, and a warp issues in order. This
+  assumes that fetch waits for space.
+- A barrier holds a warp until all live warps of its block are held, and lets it go in the next
+  cycle. This assumes that a warp has one block.
+- The DRAM controller keeps tRCD, tRAS, tRP, tRTP, tWR, tRRD, tFAW, tWTR, tRTW and tRFC, gives
+  columns only to open banks, and refreshes in each period of tREFI. This assumes short timings
+  (tRAS 6, tREFI 48), and request queues that make only proper offers, which is proved apart.
+"""
 
 from importlib import metadata
 

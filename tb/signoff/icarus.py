@@ -2,6 +2,9 @@
 
 A workload runs under Verilator while every call of the port is noted. The exported bench then makes
 the same calls under Icarus, and must read the same registers and find the same DRAM.
+
+Every output of the chip is checked for X and Z in every cycle after reset. Exported registers and
+RAMs have initial values; the random starts under Verilator test that nothing leans on them.
 """
 
 import re

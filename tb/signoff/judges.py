@@ -1,6 +1,16 @@
 """Outside judges: cocotbext-axi on the buses, MPFR on the arithmetic, Unicorn on whole programs.
 
 The compiler is judged by the host's, on random sources.
+
+- cocotbext-axi's master drives the registers, and its RAM is the memory. Every channel stalls in
+  0, 20, 50 or 90% of the cycles.
+- MPFR sees all FP16 inputs of square root, conversions, class, moves and sign operations. It also
+  sees FP32 near ties, cancellation, subnormals and overflow, in five roundings.
+- Unicorn runs the programs that ``tiny`` runs, in which each of 32 threads saves 53 registers at
+  six points. It gives NaN for ``fmin`` and ``fmax`` of a signalling NaN, where the GPU and MPFR
+  give the other operand, so those two get quiet operands.
+- Hypothesis gives GEMM, attention, Life and arrays any shape, stride and byte order, and gives
+  every parser valid files with random edits.
 """
 
 from contextlib import closing

@@ -1,4 +1,11 @@
-"""What is too large is refused in little memory, and what breaks gives an error or heals."""
+"""What is too large is refused in little memory, and what breaks gives an error or heals.
+
+- A killed simulator gives an error that names the signal, and the next device works.
+- A full disk gives an error that names the file or the cache, and an earlier file is kept.
+- A killed build is made again, and rival builds make one for both.
+- A damaged kernel, host program, library or simulator in the cache fails its checksum, and is made
+  again.
+"""
 
 import re
 

@@ -1,4 +1,16 @@
-"""Random programs on random GPUs, with every instruction held against the emulator."""
+"""Random programs on random GPUs, with every instruction held against the emulator.
+
+The programs are machine code with random registers. They have every instruction that does not
+fault, nested branches and loops, computed jumps, early exits, shuffles and barriers met from both
+arms of a branch, accesses whose lanes go to different windows, races in shared and global memory,
+and commands on tiles of any shape, pitch and alignment. They run in up to three launches on random
+queues, a fifth of them under the throttle. Registers and RAMs start from random bits, and each AXI
+channel to DRAM stalls at random.
+
+A random GPU draws every field of `Config`, DRAM's timings included. ``tiny`` runs twice: with gated
+clocks, as all other simulations do, and as the exported Verilog. Each PC, mask and written value
+must agree, and in the end all of memory. A program that fails is shrunk, and left as a listing.
+"""
 
 import gc
 import json

@@ -1,4 +1,10 @@
-"""The benchmark matrix against its last record, and the cause of each gap to peak."""
+"""The benchmark matrix against its last record, and the cause of each gap to peak.
+
+The part fails if a point takes over 1% more cycles than in ``benchmarks/default.json``, or misses
+its goal. ``--bench-record FILE`` takes a record of ``warploom bench all`` in place of a run, and
+measures its three cheapest points again. Each gap to peak is split into the time in which the
+array, the lanes or DRAM did other work (padding, addresses, repeated traffic) and their idle time.
+"""
 
 from collections import Counter
 from dataclasses import asdict

@@ -7,10 +7,24 @@ from pathlib import Path
 
 from warploom.arch.errors import InputError
 from warploom.files.markdown import markdown_table
+from warploom.tb.signoff.part import Figure
 from warploom.tb.signoff.result import Result
 from warploom.tb.signoff.runner import PARTS
 
 Sources = dict[str, str] | None
+
+#: The names of the figures that the manual quotes, as patterns. Other parts show only a verdict.
+_MAIN_FIGURES = {
+    "lockstep": "warp instructions that agree",
+    "judges": "hard FP32 cases",
+    "formal": "claims proved|planted bugs",
+    "coverage": "lines of",
+    "mutations": "caught",
+    "synthesis": ".*: clock",
+    "fpga": "clock",
+    "power": "the worst case",
+    "performance": "goals met",
+}
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -78,10 +92,29 @@ class Report:
         rows += [["failure", text, "none"] for text in found.failures]
         return _table(["figure", "measured", "target"], rows)
 
+    def main_figures(self, name: str) -> list[Figure]:
+        """The figures of a part that the manual quotes."""
+        if (result := self.results[name]) is None or name not in _MAIN_FIGURES:
+            return []
+        return [f for f in result.findings.figures if re.match(_MAIN_FIGURES[name], f.name)]
+
+    def overview(self) -> str:
+        """A row for each part, with its main figures."""
+        rows = [
+            [
+                f"`{name}`",
+                self.verdict(name),
+                "; ".join(f"{f.name}: {f.value}" for f in self.main_figures(name)),
+                f"`{result.sources}`" if result else "",
+            ]
+            for name, result in self.results.items()
+        ]
+        return _table(["part", "verdict", "main figures", "sources"], rows)
+
     def for_docs(self, key: str) -> str:
-        """What ``<!-- table: signoff_KEY -->`` shows: summary, tools, PART, or PART_TABLE."""
-        if key in ("summary", "tools"):
-            return self.summary() if key == "summary" else self.tools()
+        """What ``<!-- table: signoff_KEY -->`` shows: overview, PART, or PART_TABLE."""
+        if key == "overview":
+            return self.overview()
         name, _, detail = key.partition("_")
         if not detail or (result := self.results[name]) is None:
             return self.figures(name)

@@ -1,4 +1,8 @@
-"""``examples/soc``: a VexRiscv launches a GEMM, over a bus that it shares with the GPU."""
+"""``examples/soc``: a VexRiscv launches a GEMM, over a bus that it shares with the GPU.
+
+The assertions of both AXI ports are switched on. The quick slice only generates the SoC and
+compiles the firmware.
+"""
 
 import re
 import sys

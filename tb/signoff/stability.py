@@ -1,4 +1,10 @@
-"""Stored files of version 1 still load and run, and the public interface is all there."""
+"""Stored files of version 1 still load and run, and the public interface is all there.
+
+``tests/golden`` has a kernel binary with its trace and counters, a capture and a benchmark record.
+They must give the same bits on every later version, and a newer version of each is refused. Only
+their cycle counts may be renewed. ``interface.txt`` there pins the public names, the order and
+defaults of their parameters, the flags and the make targets. One may be added, but none changed.
+"""
 
 from warploom.tb.signoff.part import Findings, Run, run_counting
 

@@ -1,4 +1,4 @@
-"""A record as tables, for the terminal and for ``docs/performance.md``.
+"""A record as tables, for the terminal and for the manual.
 
 A table has the rows whose points are in the record. A title that starts with ``>`` heads numbers.
 """
@@ -164,6 +164,25 @@ def goals(record: Record) -> Table:
         ]
 
     return ["measure", ">measured", ">goal", ""], _rows(record, GOALS, row)
+
+
+def headlines(record: Record) -> Table:
+    """The figures that the README shows."""
+    macs, dram = "{0.share:.0%} of peak MACs", "{0.share:.0%} of DRAM bandwidth"
+    fmas = "{0.share:.0%} of peak FMAs"
+    shown = [
+        ("FP16 GEMM 512³", Point("matmul_fp16", (512, 512, 512)), macs),
+        ("FP16 GEMM 512³, in ordinary CUDA", usual("hgemm/pipeline"), macs),
+        ("attention 2x512x64", usual("attention_full"), macs),
+        ("attention 2x512x64, in ordinary CUDA", usual("attention_flash"), macs),
+        ("FP32 GEMM 256³, in ordinary CUDA", usual("gemm/warp_tiles"), fmas),
+        ("Life 1024², 64 generations", suites.LIFE, "{0.rate:.0f} cells a cycle"),
+        ("sum of 4 MiB", usual("sum"), dram),
+        ("all-MiniLM-L6-v2, 32 tokens", usual("minilm"), "{0.cycles:,} cycles"),
+        ("a token of DistilGPT2", usual("gpt2_fp16"), dram),
+    ]
+    rows = _rows(record, shown, lambda of, row: [row[0], row[2].format(of(row[1]))])
+    return ["measure", "result"], rows
 
 
 def results(record: Record) -> Table:

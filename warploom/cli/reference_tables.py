@@ -1,7 +1,8 @@
-"""The tables in ``docs/`` that come from the code, and from the records in ``benchmarks/``.
+"""The tables of the manual that come from the code, and from the records in ``benchmarks/``.
 
 A page marks a table with ``<!-- table: NAME -->`` and ``<!-- end -->``. To renew them all, run
-``python -m warploom.cli.reference_tables docs/*.md``.
+``python -m warploom.cli.reference_tables``. With arguments it renews the pages that they name, and
+prints the tables that they name, among them some that are too long for any page.
 """
 
 import re
@@ -21,9 +22,11 @@ from warploom.files.markdown import markdown_table
 from warploom.tb.plan import PLAN
 from warploom.tb.signoff.report import Report
 
-_RECORD = Path(__file__).parents[2] / "benchmarks" / "default.json"
+_ROOT = Path(__file__).parents[2]
+_RECORD = _ROOT / "benchmarks" / "default.json"
 _SIGNOFF = _RECORD.with_name("signoff")
-_STUDY = Path(__file__).parents[2] / "docs" / "tuning.json"
+_STUDY = _ROOT / "docs" / "tuning.json"
+PAGES = [_ROOT / "README.md", *sorted(_ROOT.glob("docs/*.md")), _RECORD.with_name("README.md")]
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -48,7 +51,11 @@ def _custom() -> str:
         for row in isa.INSTRUCTIONS
         if row.doc
     ]
-    return markdown_table(["instruction", "match", "mask", "meaning"], rows)
+    key = (
+        "`xd` and `fs1` name a field and its registers. `fd*4` is four consecutive registers.\n"
+        "A word is the instruction if `word & mask == match`.\n\n"
+    )
+    return key + markdown_table(["instruction", "match", "mask", "meaning"], rows)
 
 
 def _numbered(members: Iterable[isa.Csr | Register], step: int) -> str:
@@ -70,12 +77,20 @@ def _presets() -> str:
 
 
 def _test_plan() -> str:
-    sections = []
-    for test, group in PLAN.items():
-        rows = [(f"`{case}`", meaning) for case, meaning in group.cases.items()]
-        heading = f"### {group.title}\n\n[`{test}`](../{test})\n\n"
-        sections.append(heading + markdown_table(["case", "what happens"], rows))
-    return "\n".join(sections)
+    return "".join(
+        f"- [{group.title}](../{test}): {_code(group.cases)}\n" for test, group in PLAN.items()
+    )
+
+
+def _headlines() -> str:
+    titles, rows = tables.headlines(Record.load(_RECORD))
+    report = Report.load(_SIGNOFF)
+    for title, part in [
+        ("random warp instructions on which RTL and emulator agree", "lockstep"),
+        ("clock of a folded GPU on an ECP5-85F", "fpga"),
+    ]:
+        rows += [[title, figure.value] for figure in report.main_figures(part)]
+    return markdown_table(titles, rows)
 
 
 def _measured(table: Callable[[Record], tables.Table]) -> Callable[[], str]:
@@ -89,6 +104,8 @@ TABLES: dict[str, Callable[[], str]] = {
     "registers": lambda: _numbered(Register, 0x20),
     "presets": _presets,
     "test_plan": _test_plan,
+    "headlines": _headlines,
+    "workloads": _measured(tables.headlines),
     "tuning": lambda: markdown_table(*tuning_study.table(tuning_study.load(_STUDY))),
     **{
         table.__name__: _measured(table)
@@ -120,9 +137,14 @@ def renewed(page: str) -> str:
 
 
 def main() -> None:
-    """Renew the tables of the pages that the command line names."""
-    for path in map(Path, sys.argv[1:]):
-        path.write_text(renewed(path.read_text("utf-8")), "utf-8")
+    """Renew the pages and print the tables that the command line names, or renew every page."""
+    for name in sys.argv[1:] or PAGES:
+        if name in TABLES:
+            print(_table(str(name)))
+        elif (page := Path(name)).is_file():
+            page.write_text(renewed(page.read_text("utf-8")), "utf-8")
+        else:
+            sys.exit(f"{name} is neither a file nor one of the tables {', '.join(TABLES)}")
 
 
 if __name__ == "__main__":

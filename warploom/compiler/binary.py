@@ -1,7 +1,19 @@
 """A compiled module: a RISC-V ELF file, linked at address 0, that keeps its relocations.
 
-Its section ``.warploom`` is JSON, with the format's version and what a launch needs to know about
-each kernel.
+It is a 32-bit file with a DWARF table of lines. Its section ``.warploom`` is JSON, with ``version``
+(2), the listings ``ir`` and ``ptx``, and for each of ``kernels`` the fields of `KernelInfo`:
+
+- ``name`` is the name in the source, and ``symbol`` the mangled one.
+- ``entry`` is the symbol at which threads start. They read the arguments' address from a CSR.
+- ``arguments`` has the fields of `Argument` for each. They are laid out like a struct.
+- ``shared_bytes`` is where ``extern __shared__`` memory starts. Kernels that share such an array
+  share that offset.
+- ``leaner`` has ``entry``, ``registers``, ``stack_bytes`` and ``spills`` of the kernel's versions
+  with fewer registers.
+- ``uses_wmma`` says that a launch must add WMMA's scratch space, as in version 1 and on a folded
+  GPU.
+
+A binary of version 1 has only short instructions, and runs with 64 registers.
 """
 
 import bisect

@@ -3,6 +3,8 @@
 A core has 64 registers for every thread that it can hold. A kernel that takes more leaves room for
 fewer threads, and a large block of it may not fit at all. A binary does not know its GPU or its
 launches, so such a kernel is compiled several times, and a launch takes the best version that fits.
+
+A version is kept only if the compiler expects it to save 4% of the work.
 """
 
 import math

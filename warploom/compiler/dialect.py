@@ -2,6 +2,18 @@
 
 Where clang refuses a source, the files that it complains of are respelled, line for line, and tried
 again under their own names.
+
+- ``__device__`` or ``__host__`` on only one of declaration and definition makes a function of both
+  sides.
+- ``extern __shared__`` of a scalar, or of an array with a size, names the start of dynamic shared
+  memory.
+- A ``__shared__`` object with a constructor, or a ``__device__`` one with an empty constructor,
+  becomes memory that nothing initialises.
+- ``<< <``, ``>> >``, sizes in braces, ``%laneid`` with one ``%`` in an ``asm``, and ``#pragma
+  unroll`` before what is no loop get their plain spelling.
+
+The files on disk are not changed. A declaration that a macro makes cannot be respelled, and its
+error says what to change.
 """
 
 import re

@@ -3,6 +3,9 @@
 Beside ``x.fst`` go ``x.gtkw``, with an overview and a group of signals for each block, a layout
 such as ``x.array.gtkw`` for each view, and a folder ``x.filters``, whose files turn numbers into
 the names of states and into assembly.
+
+Markers stand at the first launch, at the first row that enters an array, and at the end of the last
+launch.
 """
 
 import re

@@ -1,4 +1,11 @@
-"""Tests that can fail: mutations of the hardware, drawn by seed, and which test catches each."""
+"""Tests that can fail: mutations of the hardware, drawn by seed, and which test catches each.
+
+A mutant changes one expression of ``hw/``: an operator for its neighbour, a ``~`` left out, the
+arms of a ``Mux`` swapped, an ``If`` always or never taken, or an assignment stuck at 0 (at 1, if it
+is 0). The seed draws them from all such places that make logic in ``tiny`` or ``default``. A mutant
+meets random programs, tests of the chip, its block's test and recorded cycle counts, until one
+fails or hangs. Each of those must pass with no mutation on, before the mutants and after them.
+"""
 
 import tomllib
 from collections import Counter

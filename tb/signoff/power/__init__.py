@@ -1,4 +1,9 @@
-"""Power and heat: the worst kernels on the worst data, with a heat sink and with the throttle."""
+"""Power and heat: the worst kernels on the worst data, with a heat sink and with the throttle.
+
+``stress.cu`` keeps the lanes, the array and DRAM busy. Logic is charged for each bit of a named
+signal that changes in 200 cycles of the waveform, and RAMs and DRAM for each access that the
+counters show in 2,000. The throttle is then turned down until the bare package keeps its margin.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,6 +1,13 @@
 """From activity to watts, and from watts to degrees. All of it is an estimate.
 
-docs/verification.md names the source of each coefficient. The assumptions have none.
+The die has one temperature, at which the heat that it makes, leakage included, equals the heat that
+it loses. The packages and the assumptions below have no source. The coefficients have these:
+
+- The multiply-add and the SRAM word (of a bank of 8 KiB) are Horowitz's figures for 45 nm, as
+  https://pmc.ncbi.nlm.nih.gov/articles/PMC8934428/table/T3/ quotes them.
+- DRAM's are those of O'Connor et al., MICRO 2017, for HBM2, as the notes of
+  https://github.com/HeliosZhou/LLMSimulator quote them.
+- The die, the paste and the air are from the first example of https://github.com/uvahotspot/HotSpot.
 """
 
 from dataclasses import dataclass

@@ -3,6 +3,10 @@
 Each rule estimates the cycles that its advice would gain: the stalls that the cause is to blame
 for, but no more than leaves time for the work that remains. Causes overlap, so the estimates need
 not add up.
+
+A finding names the access or the product that is at fault, or of several spills the one with most
+requests. Low occupancy names the largest ``__shared__`` array, or else the longest launch. A
+finding in a kernel of ``wl.ops`` names the user's call of it.
 """
 
 import re
