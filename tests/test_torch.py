@@ -114,6 +114,6 @@ def test_what_cannot_be_obeyed_is_refused(device_named):
     with pytest.raises(Exception, match="one option is precision"):
         compiled(torch.neg, precision="fp8")(torch.ones(3))
     with pytest.raises(Exception, match="has no modes"):
-        torch.compile(torch.neg, backend=backend, mode="max-autotune")(torch.ones(3))
+        torch.compile(torch.neg, backend="warploom", mode="max-autotune")(torch.ones(3))
     with device_named("emu-tiny"), pytest.raises(wl.InputError, match="set bf16"):
         compiled(torch.neg, precision="tf32")(torch.ones(3))

@@ -110,6 +110,7 @@ GOALS = [
         True,
     ),
     _share("a token of DistilGPT2 in FP16, of peak bandwidth", 0.75, usual("gpt2_fp16")),
+    _share("ResNet-18 through torch.compile, of peak MACs", 0.70, usual("torch_resnet18")),
     _host("`warploom embed` of 32 tokens", "embed_seconds", 120, "{:.0f} s", at_most=True),
     _host(
         "simulation of GEMM 256³, cycles a second", "default_cycles_per_second", 30_000, "{:,.0f}"
