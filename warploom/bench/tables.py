@@ -180,6 +180,7 @@ def headlines(record: Record) -> Table:
         ("Life 1024², 64 generations", suites.LIFE, "{0.rate:.0f} cells a cycle"),
         ("sum of 4 MiB", usual("sum"), dram),
         ("all-MiniLM-L6-v2, 32 tokens", usual("minilm"), "{0.cycles:,} cycles"),
+        ("ResNet-18, through `torch.compile`", usual("torch_resnet18"), macs),
         ("a token of DistilGPT2", usual("gpt2_fp16"), dram),
     ]
     rows = _rows(record, shown, lambda of, row: [row[0], row[2].format(of(row[1]))])

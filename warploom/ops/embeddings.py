@@ -1,33 +1,23 @@
 """How tokens and their positions enter a network, as formulas for the general kernels."""
 
 from warploom.ops.general import terms
-from warploom.ops.general.launch import launches
-from warploom.ops.general.source import Store, work_of
-from warploom.ops.general.terms import SINGLE, Term
+from warploom.ops.general.source import Store
+from warploom.ops.general.terms import SINGLE
+from warploom.ops.general.views import addresses, assigning, storing, values
 from warploom.ops.layout import View
 from warploom.runtime import Device
 from warploom.runtime.launch import Launch
 
 
-def _addresses(view: View) -> Term:
-    steps = [view.dtype.itemsize * stride for stride in view.layout.strides]
-    return terms.linear(view.shape, steps, 0, view)
-
-
-def _values(view: View) -> Term:
-    return terms.load(_addresses(view), view.dtype)
-
-
 def gather(device: Device, y: View, table: View, ids: View, *addends: View) -> list[Launch]:
     """The rows of a table that ``ids`` name, plus any ``addends``, which broadcast."""
-    index = terms.checked(_values(ids), table.shape[0], from_end=False)
+    index = terms.checked(values(ids), table.shape[0], from_end=False)
     moves: list[dict[int, int]] = [*({} for _ in ids.shape), {1: 1}]
     rows = {0: terms.with_axis(index, index.ndim)}
-    sums = terms.remapped(_values(table), y.shape, moves, indices=rows)
+    sums = terms.remapped(values(table), y.shape, moves, indices=rows)
     for addend in addends:
-        sums = terms.apply("{0} + {1}", SINGLE, sums, _values(addend))
-    store = Store(_addresses(y), terms.cast(sums, y.dtype))
-    return launches(device, work_of(store), lambda view: view.ptr)
+        sums = terms.apply("{0} + {1}", SINGLE, sums, values(addend))
+    return assigning(device, y, sums)
 
 
 def rotate(
@@ -40,16 +30,14 @@ def rotate(
     """
     pairs = x.shape[2] // 2
     places = [(0, pairs, 2), (1, pairs, 2)] if neighbours else [(0, pairs), (pairs, pairs)]
-    a, b = (terms.sliced(_values(x), 2, *place) for place in places)
+    a, b = (terms.sliced(values(x), 2, *place) for place in places)
     position = terms.coordinate(a.shape, 0, start)
-    angle = terms.apply("{0} * {1}", SINGLE, position, _values(frequencies))
+    angle = terms.apply("{0} * {1}", SINGLE, position, values(frequencies))
     cosine, sine = (terms.apply(name + "({0})", SINGLE, angle) for name in ("cos", "sin"))
     stores = [
-        Store(
-            terms.sliced(_addresses(y), 2, *place), terms.apply(code, y.dtype, a, b, cosine, sine)
-        )
+        Store(terms.sliced(addresses(y), 2, *place), terms.apply(code, y.dtype, a, b, cosine, sine))
         for place, code in zip(
             places, ["{0} * {2} - {1} * {3}", "{1} * {2} + {0} * {3}"], strict=True
         )
     ]
-    return launches(device, work_of(*stores), lambda view: view.ptr)
+    return storing(device, *stores)

@@ -7,11 +7,10 @@ import numpy as np
 from warploom.arch.config import WARP_SIZE
 from warploom.ops.general import terms
 from warploom.ops.general.functions import call
-from warploom.ops.general.launch import launches as general_launches
-from warploom.ops.general.source import Store, work_of
-from warploom.ops.general.terms import SINGLE, Term
+from warploom.ops.general.terms import SINGLE
+from warploom.ops.general.views import assigning, values
 from warploom.ops.layout import View
-from warploom.ops.library import C_TYPES, load, prepare
+from warploom.ops.library import load, prepare
 from warploom.runtime import Device
 from warploom.runtime.launch import Launch
 from warploom.runtime.module import Kernel
@@ -44,21 +43,6 @@ def _team_warps(device: Device, columns: int) -> int:
     return min(wanted, device.config.max_block_threads // WARP_SIZE)
 
 
-def _address(view: View) -> Term:
-    steps = [view.dtype.itemsize * stride for stride in view.layout.strides]
-    return terms.linear(view.shape, steps, memory=view)
-
-
-def _read(view: View) -> Term:
-    return terms.load(_address(view), view.dtype)
-
-
-def _store(device: Device, view: View, value: Term) -> list[Launch]:
-    """By a general kernel."""
-    work = work_of(Store(_address(view), terms.cast(value, view.dtype)))
-    return general_launches(device, work, lambda memory: memory.ptr)
-
-
 def elementwise(
     device: Device,
     operation: str,
@@ -70,7 +54,7 @@ def elementwise(
     activation: str = "none",
 ) -> list[Launch]:
     """``d = operation(activation(a), b)``: add, multiply, scale by ``factor``, copy or tf32."""
-    x = _read(a) if d.dtype == np.int32 else terms.cast(_read(a), SINGLE)
+    x = values(a) if d.dtype == np.int32 else terms.cast(values(a), SINGLE)
     if activation != "none":
         x = terms.apply(f"activation::{activation}({{0}})", SINGLE, x)
     if operation == "scale":
@@ -78,8 +62,8 @@ def elementwise(
     elif operation == "tf32":
         x = call("to_tf32", x)
     elif b:
-        x = call(operation, x, terms.cast(_read(b), SINGLE))
-    return _store(device, d, x)
+        x = call(operation, x, terms.cast(values(b), SINGLE))
+    return assigning(device, d, x)
 
 
 def by_rows(
@@ -106,8 +90,8 @@ def by_rows(
 
 def mean(device: Device, y: View, x: View) -> list[Launch]:
     """The mean of a row-major ``x`` along its first axis."""
-    sums = terms.reduced("sum", _read(x), [0])
-    return _store(device, y, call("divide", sums, terms.scalar(x.shape[0], SINGLE)))
+    sums = terms.reduced("sum", values(x), [0])
+    return assigning(device, y, call("divide", sums, terms.scalar(x.shape[0], SINGLE)))
 
 
 def argmax(device: Device, y: View, x: View) -> list[Launch]:
