@@ -11,7 +11,7 @@ from warploom.bench import tuning_study
 from warploom.ops.gemm import tuner as tuning
 from warploom.ops.gemm.cost_model import CostModel, calibrated
 from warploom.ops.gemm.problem import Problem
-from warploom.ops.gemm.schedule import Schedule, candidates
+from warploom.ops.gemm.schedule import Schedule, Tiling, candidates
 from warploom.ops.gemm.steps import count, joined
 from warploom.ops.gemm.tuner import Tuner, example
 from warploom.refmodels.workloads import gemm
@@ -40,6 +40,12 @@ def test_a_long_product_is_extrapolated():
     problem = Problem.of(example(4096, 4096, 4096))
     best = CostModel().cycles(DEFAULT, problem, candidates(DEFAULT, problem, Schedule())).min()
     assert 1 < best / (4096**3 / DEFAULT.macs_per_cycle) < 1.02
+
+
+def test_steps_too_short_for_the_threads_are_seen_in_a_late_tile():
+    problem = Problem.of(example(1, 768, 3072, then="none"))
+    even, uneven = (Tiling(1, n, 16, 1, 2, 4) for n in (384, 256))
+    assert CostModel().cycles(DEFAULT, problem, [even, uneven]).argmin() == 0
 
 
 def test_a_choice_is_measured_once_for_each_config_and_toolchain(monkeypatch, tmp_path, rng):

@@ -23,6 +23,7 @@ class CostModel:
     launch: float = 393.0  # Before the first step, and after the last store.
     producer: float = 127.0  # Its instructions for a step.
     consumer: float = 127.0
+    bystanders: float = 110.0  # What an epilogue's warps add to it, to pass the barrier.
     command: float = 75.0  # From a barrier until the array has its command.
     latency: float = 7.0  # Of a fetch.
     line: float = 1.05
@@ -40,9 +41,10 @@ class CostModel:
         """The cycles of each tiling."""
         demands = self.line * work.lines, self.dram_line * work.missed, self.dram_row * work.opened
         transfers = np.maximum(np.linalg.norm(demands, 4, axis=0), work.engine)
-        stores, has_epilogue = self.stored_line * work.stored, work.passes.any(axis=0)
+        stores, has_epilogue = self.stored_line * work.stored, work.has_epilogue
         row = self.finish + self.activate * work.activated
         lanes, patch = work.passes * row, self.patch + self.alone * row * work.patch_rows
+        consumer = self.consumer + self.bystanders * has_epilogue
         queued, fetching = work.stages > 2, np.maximum(1, work.stages - 2)
 
         each, zero = np.arange(len(work.total)), np.zeros(len(work.total))
@@ -68,7 +70,7 @@ class CostModel:
             due = pending * work.share[step]
             finished = np.hypot(due, patch * (due > 0))
             ready = np.maximum(
-                waits + self.consumer + self.tile * (ends & ~has_epilogue), barrier + finished
+                waits + consumer + self.tile * (ends & ~has_epilogue), barrier + finished
             )
             memory = memory + to_store  # The tile before leaves during this step.
             to_store, pending = stores[step], np.where(ends, lanes[step], pending)
@@ -80,6 +82,7 @@ class CostModel:
 
         seen, later = work.array.sum(axis=0), work.array[len(transfers) // 4 + 1 :].sum(axis=0)
         block = end + (work.total - seen) * (end - early) / np.maximum(1, later) + tail
+        block = np.maximum(block, work.steps * consumer)  # Later tiles may have shorter steps.
         block += self.launch + self.epilogue * has_epilogue
         # Blocks that share a core hide each other's waits, but not each other's work.
         own = np.maximum(work.total, (transfers + stores).sum(axis=0) * work.total / seen)

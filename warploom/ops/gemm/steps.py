@@ -30,9 +30,11 @@ class Work(NamedTuple):
     share: np.ndarray  # Of the epilogue of the tile before.
     # For the whole.
     total: np.ndarray  # Of `array`, over all steps.
+    steps: np.ndarray
     stages: np.ndarray
     late: np.ndarray  # The kernel's `hands_over_late`.
     drain: np.ndarray  # Cycles from a command's last row until it is done.
+    has_epilogue: np.ndarray
     activated: np.ndarray
     patch_rows: np.ndarray
     blocks: np.ndarray  # On the busiest core.
@@ -129,9 +131,11 @@ def count(config: Config, problem: Problem, tilings: Sequence[Tiling]) -> Work:
             for height, high in [(tile_m, m // tile_m), (m % tile_m, 1)]
             for width, wide in [(tile_n, n // tile_n), (n % tile_n, 1)]
         ),  # pyright: ignore[reportArgumentType]
+        steps=parts(m, tile_m) * parts(n, tile_n) * parts(k, tile_k),
         stages=stages,
         late=late,
         drain=np.full(len(tilings), latency + depth),
+        has_epilogue=np.full(len(tilings), problem.epilogue),
         activated=np.full(len(tilings), problem.activation),
         patch_rows=np.full(len(tilings), problem.rows_at_once),
         blocks=blocks,
