@@ -59,6 +59,11 @@ def _triton_goal(what: str, point: Point, bound: float) -> Goal:
     return Goal(name, lambda of, _: of(rival).cycles / of(point).cycles, bound)
 
 
+def _quantised_goal(kind: str, bound: float) -> Goal:
+    name, case = f"the same in {kind}, of its cycles in FP16", f"gpt2_{kind.lower()}"
+    return Goal(name, lambda of, _: _ratio(of, case, "gpt2_fp16"), bound, "{:.2f}", True)
+
+
 _LANES = "attention/double_buffered"
 GOALS = [
     *_gemm_goals("matmul_fp16"),
@@ -105,11 +110,14 @@ GOALS = [
     Goal(
         "MiniLM on 32 tokens, cycles",
         lambda of, _: of(usual("minilm")).cycles,
-        1_100_000,
+        850_000,
         "{:,}",
         True,
     ),
     _share("a token of DistilGPT2 in FP16, of peak bandwidth", 0.75, usual("gpt2_fp16")),
+    _quantised_goal("Q8_0", 0.65),
+    _quantised_goal("Q4_0", 0.5),
+    _share("a token of SmolLM2-135M in FP16, of peak bandwidth", 0.80, usual("smollm2_fp16")),
     _share("ResNet-18 through torch.compile, of peak MACs", 0.70, usual("torch_resnet18")),
     _host("`warploom embed` of 32 tokens", "embed_seconds", 120, "{:.0f} s", at_most=True),
     _host(
