@@ -1,4 +1,5 @@
 // Blocks have 64 threads, and x is 512 zeros.
+#include <cooperative_groups.h>
 #include <cuda_pipeline.h>
 #include <mma.h>
 #include <warploom/tensor.cuh>
@@ -40,6 +41,44 @@ __global__ void last_block(int* x) {
     if (atomicAdd(x, 1) < gridDim.x - 1) return;
     __threadfence();
     x[9] = x[1] + x[2] + x[3] + x[4];
+}
+
+__device__ void through_a_tile(int* x, bool syncs) {
+    namespace cg = cooperative_groups;
+    __shared__ int sums[64];
+    auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+    sums[threadIdx.x] = cg::reduce(tile, (int)threadIdx.x, cg::plus<int>()) + cg::exclusive_scan(tile, 1);
+    if (syncs) tile.sync();
+    x[blockIdx.x * 64 + threadIdx.x] = sums[63 - threadIdx.x];
+}
+__global__ void wide_tile(int* x) { through_a_tile(x, true); }
+
+// Thread 0 hands x[1] to another.
+__device__ void hand_over(int* x, int to, bool fences) {
+    const int n = blockIdx.x * 64 + threadIdx.x;
+    if (n == 0) {
+        x[1] = 5;
+        if (fences) __threadfence_block();
+        *(volatile int*)x = 1;
+    } else if (n == to) {
+        while (!*(volatile int*)x) {}
+        x[2] = x[1];
+    }
+}
+__global__ void flag_in_a_block(int* x) { hand_over(x, 32, true); }
+
+__global__ void arrive_and_wait(int* x) {
+    __shared__ unsigned long long barrier;
+    const unsigned at = __cvta_generic_to_shared(&barrier);
+    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(at) : "memory");
+    __syncthreads();
+    x[threadIdx.x] = 1;
+    unsigned long long phase;
+    asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(phase) : "r"(at) : "memory");
+    for (int open = 0; !open;)
+        asm volatile("{.reg .pred p; mbarrier.test_wait.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
+                     : "=r"(open) : "r"(at), "l"(phase) : "memory");
+    x[64 + threadIdx.x] = x[63 - threadIdx.x];
 }
 
 __global__ void unused_garbage(int* x) {
@@ -94,6 +133,12 @@ __global__ void store_against_cas(int* x) {
     if (threadIdx.x == 0) *x = 1;
     if (threadIdx.x == 32) atomicCAS(x, x[1], 2);
 }
+
+__global__ void wide_tile_unsynced(int* x) { through_a_tile(x, false); }
+
+__global__ void flag_without_fence(int* x) { hand_over(x, 32, false); }
+
+__global__ void block_fence_between_blocks(int* x) { hand_over(x, 64, true); }
 
 __global__ void lanes_collide(int* x) { x[threadIdx.x / 2] = threadIdx.x + 1; }
 

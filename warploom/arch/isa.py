@@ -74,6 +74,9 @@ from warploom.arch.operations import (
 
 YIELD_AFTER = 16
 
+#: ``fence rw, rw``, by which the sanitizer knows a fence that orders only within a block.
+BLOCK_FENCE = 0x0330_000F
+
 #: Register 0 reads as zero. The short form reaches the first 64: x0 to x31, then f0 to f31.
 REGISTERS, SHORT_REGISTERS = 256, 64
 FLOAT_BASE = 32

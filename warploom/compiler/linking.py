@@ -70,7 +70,7 @@ def link(
     sanitized: bool = False,
 ) -> Program:
     """``library`` gives the support library for a number of registers. None: this module is it."""
-    return _Linker(module, library, limit, debug).run(sanitized)
+    return _Linker(module, library, limit, debug, sanitized).run()
 
 
 class _Linker:
@@ -80,8 +80,9 @@ class _Linker:
         library: Callable[[int], Program] | None,
         limit: int,
         debug: bool,
+        sanitized: bool,
     ) -> None:
-        self.module, self.library, self.debug = module, library, debug
+        self.module, self.library, self.debug, self.sanitized = module, library, debug, sanitized
         defined = [each for each in module.functions.values() if each.body is not None]
         self.roots = [each for each in defined if each.is_kernel or not library]
         self.limits = {each.name: budgets.kernel_limit(each, limit) for each in self.roots}
@@ -136,7 +137,7 @@ class _Linker:
         self.program.mentions.setdefault(self.user, {})[name] = None
         return name
 
-    def run(self, sanitized: bool) -> Program:
+    def run(self) -> Program:
         program = self.program
         kept = [each for each in self.module.variables.values() if each.space != "shared"]
         for declared in [*self.roots, *kept]:  # The host may ask for any variable.
@@ -148,7 +149,7 @@ class _Linker:
 
         kernels = [name for name, function in self.selected.items() if function.is_kernel]
         reached = {kernel: program.reached_from([kernel]) for kernel in kernels}
-        program.shared = place_shared(self.shared, reached, gaps=sanitized)
+        program.shared = place_shared(self.shared, reached, gaps=self.sanitized)
         for name in [*(n for n in order if n in self.selected and n not in reached), *kernels]:
             self.finish(self.selected.pop(name))
         return program

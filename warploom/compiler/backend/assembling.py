@@ -75,6 +75,6 @@ def _offsets(lines: list[Line | Block | str], is_long: list[bool]) -> list[int]:
 def _word(line: Line, *, long: bool) -> int:
     constant = 0 if isinstance(line.constant, Symbol) else line.constant
     if line.row is None:
-        return constant
+        return constant & ~1 if long else constant
     rounding = DYNAMIC_ROUNDING if line.rounding is Rounding.NEAREST_EVEN else line.rounding.value
     return encode(line.row, line.fields, constant, rounding, long=long)

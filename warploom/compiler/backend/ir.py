@@ -8,7 +8,7 @@ An instruction's ``op`` is the name of a row of the instruction table, or one of
     pack a, b      the low half of a, with that of b above it
     enter          the return address and the arguments of a function
     call a, b...   the results of the function ``name``; without a name, of the one at a
-    order          nothing, but no access to memory moves across it
+    order          no access to memory moves across it; it is no code, or the word ``constant``
     label          nothing, but debug information refers to it by ``name``
     word           the bits of ``constant``, which are no known instruction
     jump           on to the block's one successor

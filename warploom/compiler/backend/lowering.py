@@ -97,10 +97,10 @@ class _Lowering:
                 self.add("jalr", d=0, s1=RETURN_ADDRESS)
             case "label":
                 self.lines.append(each.name)
-            case "word":
-                self.lines.append(Line(None, {}, each.constant, self.place))
-            case "enter" | "order":
+            case "enter" | "order" if not each.constant:
                 pass
+            case "word" | "order":
+                self.lines.append(Line(None, {}, each.constant, self.place))
             case name:
                 row = BY_NAME[name]
                 named = zip(row.results + row.sources, each.results + each.operands, strict=True)

@@ -23,6 +23,8 @@ _POLLING = {"call", "atom", "red", "volatile", "relaxed", "acquire", "cg", "cv"}
 class Linker(Protocol):
     """How selection learns the names of what lies outside a function."""
 
+    sanitized: bool  # Whether the code is for the sanitizer.
+
     def symbol(self, declared: Variable | syntax.Function, place: syntax.Place) -> str:
         """The linker's name of a variable or function that the code uses."""
         ...

@@ -1,6 +1,7 @@
 """Rules for loads, stores, atomics and fences."""
 
 from warploom.arch.address_map import GLOBAL_BASE, SHARED_BASE, STACK_BASE, WINDOW_SHIFT
+from warploom.arch.isa import BLOCK_FENCE
 from warploom.compiler.backend.ir import ONES, STACK, Operand
 from warploom.compiler.backend.known_bits import STACK_ALIGNMENT
 from warploom.compiler.ptx import syntax
@@ -62,9 +63,15 @@ def _vector(s: Selection, operand: syntax.Operand) -> tuple[list[syntax.Operand]
     return elements, size
 
 
-def _fence(s: Selection, scope: str | None) -> None:
-    """The threads of a block share one load/store unit, which keeps their accesses in order."""
-    s.emit("order" if scope == "cta" else "fence", 0)
+def fence(s: Selection, scope: str | None) -> None:
+    """The threads of a block share one load/store unit, which keeps their accesses in order.
+
+    So a fence within a block needs no instruction, unless the sanitizer has to see it.
+    """
+    if scope == "cta":
+        s.emit("order", 0, constant=BLOCK_FENCE if s.linker.sanitized else 0)
+    else:
+        s.emit("fence", 0)
 
 
 @selects("ld", "ldu")
@@ -80,7 +87,7 @@ def _load(s: Selection) -> None:
         pieces = [s.emit(op, count, [base], offset + at & ONES) for at in range(0, size, 8)]
         words = tuple(word for piece in pieces for word in piece)
         if order == "acquire":
-            _fence(s, scope)
+            fence(s, scope)
     else:
         base, offset = address(s, a)
         if space == "param":
@@ -104,10 +111,14 @@ def _store(s: Selection) -> None:
     if space == "param" and (held := parameters.held_in_registers(s, a)):
         return parameters.write_held(s, *held, size, words)
     base, offset = address(s, a)
-    if order:
-        _fence(s, scope if order == "release" else "cta")
+    if order == "release":
+        fence(s, scope)
+    elif order:
+        s.emit("order", 0)
     s.emit(_STORES[size], 0, [base, *words], offset, "" if space == "param" else space)
-    return _fence(s, "cta") if order else None
+    if order:
+        s.emit("order", 0)
+    return None
 
 
 @selects("atom", "red")
@@ -120,10 +131,10 @@ def _atomic(s: Selection) -> None:
     place = s.op("add", *address(s, operands[returns]))
     values = [s.read(operand, type_) for operand in operands[returns + 1 :]]
     if order in ("release", "acq_rel"):
-        _fence(s, scope)
+        fence(s, scope)
     old = _update(s, op, type_, place, *values)
     if order in ("acquire", "acq_rel"):
-        _fence(s, scope)
+        fence(s, scope)
     if returns:
         s.write(operands[0], old)
 
@@ -151,7 +162,7 @@ def _update(s: Selection, op: str, type_: str, place: Operand, *values: Words) -
 def _barrier(s: Selection) -> None:
     s.operands(0)
     s.skip("sc", "acq_rel")
-    _fence(s, s.needs("gl", *_SCOPES))
+    fence(s, s.needs("gl", *_SCOPES))
 
 
 @selects("prefetch", "prefetchu", "applypriority", "discard", "createpolicy", "nanosleep")

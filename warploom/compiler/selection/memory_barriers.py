@@ -3,7 +3,7 @@
 from warploom.compiler.backend.ir import ONES, SIGN, Operand
 from warploom.compiler.ptx import syntax
 from warploom.compiler.selection.context import Selection, selects
-from warploom.compiler.selection.memory import address
+from warploom.compiler.selection.memory import address, fence
 
 
 @selects("mbarrier")
@@ -36,7 +36,7 @@ def arrive(
     s: Selection, barrier: syntax.Operand, count: Operand = 1, *, drops_out: bool = False
 ) -> Operand:
     """Count arrivals at a barrier, and return its state from before them."""
-    s.emit("order", 0)
+    fence(s, "cta")
     return s.support("barrier_arrive", s.op("add", *address(s, barrier)), 0, count, int(drops_out))[
         0
     ]

@@ -188,7 +188,7 @@ class CheckedGrid(Grid):
                 what = f"is not in its own member mask, {operands[2][absent.argmax()]:#010x}"
                 self._reporter.report("barrier misuse", step.pc, threads[absent.argmax()], what)
         elif op is MemoryOp.FENCE:
-            self.races.release(threads)
+            self.races.release(threads, to_all=step.word | 1 != isa.BLOCK_FENCE)
         elif op is MemoryOp.COMMIT:
             self._copies.commit(cohort.numbers.tolist())
         elif op is ControlOp.WAIT and step.constant // 16 == COPY_GROUPS:

@@ -3,6 +3,7 @@
 Time counts the instructions that the emulator has run. An earlier access is ordered before a thread
 if it is the thread's own, if a barrier of their block or a rendezvous of their warp came between,
 or if its block has since fenced or released a lock and the thread's block has since polled.
+A fence of block scope does that only for its own warp's accesses, and only within the block.
 A read does not race with a compare-and-swap: it is the first guess of a loop, which checks it.
 """
 
@@ -25,16 +26,18 @@ class Races:
         slots = grid.occupied.size
         self.block = np.zeros(slots, np.int64)  # The number of the block in each slot.
         self.barrier_at, self.polled_at = np.zeros((2, slots), np.int64)
-        self.rendezvous_at = np.zeros(slots * grid.per_block, np.int64)
+        self.rendezvous_at, self._fenced_at = np.zeros((2, slots * grid.per_block), np.int64)
         self._released_at = np.zeros(_TRACKED_BLOCKS, np.int64)
 
     def slots(self, threads: np.ndarray) -> np.ndarray:
         """The slot of each resident thread's block."""
         return threads // (self._grid.per_block * WARP_SIZE)
 
-    def release(self, threads: np.ndarray) -> None:
-        """The blocks of these threads publish what they have done."""
-        self._released_at[self.block[self.slots(threads)] % _TRACKED_BLOCKS] = self.time
+    def release(self, threads: np.ndarray, *, to_all: bool = True) -> None:
+        """These threads publish what they have done, to all blocks or only to their own."""
+        self._fenced_at[threads // WARP_SIZE] = self.time
+        if to_all:
+            self._released_at[self.block[self.slots(threads)] % _TRACKED_BLOCKS] = self.time
 
     def _unordered(
         self, earlier: np.ndarray, now: np.ndarray, threads: np.ndarray, local: bool
@@ -43,6 +46,8 @@ class Races:
         same_block = who // MAX_BLOCK_THREADS == self.block[slots]
         same_warp = who // WARP_SIZE == now["who"] // WARP_SIZE
         released = then < self._released_at[who // MAX_BLOCK_THREADS % _TRACKED_BLOCKS]
+        warps = slots * self._grid.per_block + who % MAX_BLOCK_THREADS // WARP_SIZE
+        released |= same_block & (then < self._fenced_at.take(warps, mode="clip"))
         ordered = (then <= self.began) | (who == now["who"]) | (local & ~same_block)
         ordered |= same_block & (then <= self.barrier_at[slots])
         ordered |= same_warp & (then <= self.rendezvous_at[threads // WARP_SIZE])
@@ -110,6 +115,7 @@ class Races:
         clash &= (earlier["bytes"] & now["bytes"] != 0) & (
             self._released_at[self.block[slots] % _TRACKED_BLOCKS] < earlier["time"]
         )
+        clash &= self._fenced_at[threads // WARP_SIZE] < earlier["time"]
         if clash.any():
             n = int(clash.argmax())
             self.report("shared", now[n], threads[n], "reads", earlier[n], "wrote")
