@@ -4,12 +4,11 @@ import array
 import ctypes
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 import warploom as wl
 from warploom.arch.errors import InputError
@@ -44,8 +43,7 @@ def test_buffers_and_dlpack_strided_or_not(emu, data, expected):
 
 
 def test_a_bfloat16_parameter_of_pytorchs(emu):
-    detached = SimpleNamespace(dtype="torch.bfloat16", float=lambda: MATRIX)
-    array = emu.asarray(SimpleNamespace(requires_grad=True, detach=lambda: detached))
+    array = emu.asarray(torch.nn.Parameter(torch.from_numpy(MATRIX).bfloat16()))
     assert (array.dtype.name, array.tolist()) == ("bfloat16", MATRIX.tolist())
 
 
@@ -54,18 +52,9 @@ def test_a_refusal_keeps_its_cause(emu):
         emu.asarray(Refusing())
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is optional, and not installed")
 def test_the_pytorch_example():
     example = Path(__file__).parent.parent / "examples" / "torch_attention.py"
     subprocess.run([sys.executable, example, "emu"], check=True, timeout=300)
-
-
-def tensor(host, start=0, place="cpu"):
-    """As much of a PyTorch tensor as a launch looks at."""
-    storage = SimpleNamespace(data_ptr=lambda: host.ctypes.data, nbytes=lambda: host.nbytes)
-    view = SimpleNamespace(dtype=f"torch.{host.dtype}", device=SimpleNamespace(type=place))
-    view.data_ptr, view.untyped_storage = lambda: host[start:].ctypes.data, lambda: storage
-    return view
 
 
 def test_a_cuda_kernel_borrows_tensors(emu):
@@ -73,13 +62,18 @@ def test_a_cuda_kernel_borrows_tensors(emu):
     __global__ void add(float* x, const float* y) { x[threadIdx.x] += y[threadIdx.x]; }
     void solve(float* x, const float* y) { add<<<1, 2>>>(x, y); }
     """)
-    add, host = module.kernel("add"), np.arange(4, dtype=np.float32)
-    add(1, 2, (tensor(host, 2), tensor(host)))
-    module.function("solve")(tensor(host), tensor(host, 2))
+    add, host = module.kernel("add"), torch.arange(4.0)
+    add(1, 2, (host[2:], host))
+    module.function("solve")(host, host[2:])
     assert host.tolist() == [2, 5, 2, 4]
-    with pytest.warns(UserWarning, match="points at float32, but the array holds float64"):
-        add(1, 1, (tensor(np.zeros(2)), tensor(host)))
-    with pytest.raises(wl.LaunchError, match="argument 2 is a tensor on"):
-        add(1, 1, (tensor(host), tensor(host, place="meta")))
+    add(1, 2, (weights := torch.nn.Parameter(torch.ones(2)), host))
+    assert weights.tolist() == [3, 6]
+    add(1, 1, (host, torch.tensor(0.5)))
+    assert host[0] == 2.5
+    for dtype in ["float64", "bfloat16"]:
+        with pytest.warns(UserWarning, match=f"points at float32, but the array holds {dtype}"):
+            add(1, 1, (torch.zeros(2, dtype=getattr(torch, dtype)), host))
+    with pytest.raises(wl.LaunchError, match="argument 2 is a tensor on meta"):
+        add(1, 1, (host, host.to("meta")))
     with pytest.raises(wl.LaunchError, match=r"argument 1 \(x\) is the host address 0x7f"):
         add(1, 1, (0x7F12_3456_7000, None))

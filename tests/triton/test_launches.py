@@ -3,10 +3,10 @@
 import inspect
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 import triton
 import triton.language as tl
 from triton.language.extra import libdevice
@@ -36,12 +36,9 @@ def test_a_raw_address_means_the_innermost_open_device(emu):
 
 
 def test_a_tensor_on_the_host_is_borrowed_with_its_whole_storage(emu):
-    host = np.arange(200, dtype=np.int32)
-    storage = SimpleNamespace(data_ptr=lambda: host.ctypes.data, nbytes=lambda: host.nbytes)
-    view = SimpleNamespace(dtype=host.dtype, device=SimpleNamespace(type="cpu"))
-    view.data_ptr, view.untyped_storage = lambda: host[4:].ctypes.data, lambda: storage
-    bump[(2,)](view, (2, 1), 99, None)
-    assert np.array_equal(host - np.arange(200), np.repeat([0, 3, 0], [4, 99, 97]))
+    host = torch.arange(200, dtype=torch.int32)
+    bump[(2,)](host[4:], (2, 1), 99, None)
+    assert np.array_equal(host.numpy() - np.arange(200), np.repeat([0, 3, 0], [4, 99, 97]))
 
 
 def test_do_bench_gives_simulated_time(device_named):
