@@ -227,6 +227,35 @@ def test_contended_atomics_in_software_give_each_thread_its_own_turn(device_name
     gpu.close()
 
 
+def test_contended_counters_go_round_their_ring(emu):
+    source = """__global__ void k(uint3* rings, uint2* out) {
+        uint3& ring = rings[blockIdx.x];
+        if (threadIdx.x % 7) out[blockIdx.x * 64 + threadIdx.x] =
+            {atomicInc(&ring.x, ring.z), atomicDec(&ring.y, ring.z)};
+    }"""
+    edges = [0, 1, 5, 17, 40, 2**32 - 9, 2**32 - 1]
+    starts = [(first, first, last) for first in edges for last in edges]
+    rings, out = emu.asarray(np.array(starts, np.uint32)), emu.zeros((49, 64, 2), np.uint32)
+    emu.compile(source).kernel("k")(len(starts), 64, (rings, out))
+    seen = out.get()[:, np.arange(64) % 7 != 0]
+    for (up, down, last), ring, olds in zip(starts, rings.get(), seen, strict=True):
+        turns = []
+        for _ in olds:
+            turns.append((up, down))
+            up, down = 0 if up >= last else up + 1, down - 1 if 0 < down <= last else last
+        assert ring.tolist() == [up, down, last]
+        assert np.array_equal(np.sort(olds, axis=0), np.sort(turns, axis=0))
+
+
+def test_a_wait_for_the_clock_takes_the_emulator_few_instructions():
+    source = """__global__ void k(unsigned* waited) {
+        for (unsigned start = clock(); (*waited = clock() - start) < 50'000'000;) {}
+    }"""
+    with wl.Device("emu", max_cycles=100_000) as gpu:
+        gpu.compile(source).kernel("k")(1, 1, (waited := gpu.zeros(1, np.uint32),))
+        assert 50_000_000 <= waited.get()[0] < 50_100_000
+
+
 def test_finding_the_nth_set_bit(emu, rng):
     source = "__global__ void k(int4* x) { int4& v = x[threadIdx.x]; v.w = __fns(v.x, v.y, v.z); }"
     cases = rng.integers([0, 0, -18, 0], [2**32, 32, 19, 1], (512, 4))

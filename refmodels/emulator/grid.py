@@ -26,6 +26,7 @@ _RESIDENT_WARPS = 512
 _LOCAL_BYTES = 32 << 20
 _TURN = 4096  # Instructions; an atomic or a volatile load counts as _POLL of them.
 _POLL = 256
+_LONGEST_TICK = 1 << 14  # The clock runs faster the more often it is read, up to this much a read.
 
 
 class Grid:
@@ -174,8 +175,8 @@ class Grid:
     def _read_csr(self, csr: Csr, rows: Rows) -> Words | int:
         if csr is Csr.ACTIVE_MASK:
             return as_bits(self.warps.group[rows])[:, None]
-        if csr is Csr.CLOCK:  # There is no time, but a loop that waits for some has to end.
-            self.counts["clock"] += 16
+        if csr is Csr.CLOCK:  # There is no time, but a loop that waits for some has to end soon.
+            self.counts["clock"] += min(16 + self.counts["clock"] // 32, _LONGEST_TICK)
             return (self.counts["issued"] + self.counts["clock"]) % 2**32
         value = self._constants[csr]
         return value if isinstance(value, int) else value[rows]

@@ -16,17 +16,24 @@ __WL_ATOMIC_CAS(unsigned long long)
 
 // Turns the contents `old` into update(old, value), and returns them. Only one swap of a round can
 // succeed, so after a first try the lanes that share an address make a single swap for all of them.
-template <typename Bits, typename Update>
-__WL_DEVICE Bits __wl_atomic_loop(Bits* address, Bits value, Update update) {
+// If there is a `repeat`, then repeat(old, value, n) is the contents after n updates by one value.
+template <typename Bits, typename Update, typename... Repeat>
+__WL_DEVICE Bits __wl_atomic_loop(Bits* address, Bits value, Update update, Repeat... repeat) {
     Bits assumed = *(volatile Bits*)address, seen = atomicCAS(address, assumed, update(assumed, value));
     if (seen == assumed) return seen;
     const unsigned peers = __nvvm_match_any_sync_i32(__activemask(), (size_t)address), leader = __builtin_ctz(peers);
     const bool alike = __all_sync(peers, value == __shfl_sync(peers, value, leader));
     for (Bits own = 0;;) {
         Bits next = assumed = __shfl_sync(peers, seen, leader);
-        _Pragma("nounroll") for (unsigned rest = peers; rest; rest &= rest - 1) {
-            if (__builtin_ctz(rest) == __wl_lane()) own = next;
-            next = update(next, alike ? value : __shfl_sync(peers, value, __builtin_ctz(rest)));
+        if (sizeof...(repeat) && alike) {
+            const unsigned rank = __builtin_popcount(peers & ~(~0u << __wl_lane()));
+            ((own = rank ? repeat(next, value, rank) : next), ...);
+            next = __shfl_sync(peers, update(own, value), 31 - __builtin_clz(peers));
+        } else {
+            _Pragma("nounroll") for (unsigned rest = peers; rest; rest &= rest - 1) {
+                if (__builtin_ctz(rest) == __wl_lane()) own = next;
+                next = update(next, alike ? value : __shfl_sync(peers, value, __builtin_ctz(rest)));
+            }
         }
         if (__wl_lane() == leader) seen = atomicCAS(address, assumed, next);
         if (__shfl_sync(peers, seen, leader) == assumed) return own;
@@ -35,13 +42,14 @@ __WL_DEVICE Bits __wl_atomic_loop(Bits* address, Bits value, Update update) {
 
 // `update` is the new contents in terms of `old` and `value`. CUDA lacks some of these, and being
 // templates they give way to a program's own.
-#define __WL_ATOMIC_LOOP(name, T, Bits, update)                                                   \
+#define __WL_ATOMIC_LOOP(name, T, Bits, update, ...)                                              \
     template <int = 0> __WL_DEVICE T name(T* address, T given) {                                  \
         auto step = [](Bits contents, Bits operand) __attribute__((always_inline, nodebug)) {     \
             const T old = __builtin_bit_cast(T, contents), value = __builtin_bit_cast(T, operand); \
             return __builtin_bit_cast(Bits, (T)(update));                                         \
         };                                                                                        \
-        return __builtin_bit_cast(T, __wl_atomic_loop((Bits*)address, __builtin_bit_cast(Bits, given), step)); \
+        return __builtin_bit_cast(T, __wl_atomic_loop((Bits*)address, __builtin_bit_cast(Bits, given), \
+                                                      step __VA_OPT__(, ) __VA_ARGS__));          \
     }
 
 #define __WL_INTEGER_ATOMIC(name, builtin, update)                            \
@@ -60,8 +68,17 @@ __WL_INTEGER_ATOMIC(atomicXor, __atomic_fetch_xor, old ^ value)
 
 __WL_ATOMIC(atomicAdd, __atomic_fetch_add, float)
 __WL_ATOMIC_LOOP(atomicAdd, double, unsigned long long, old + value)
-__WL_ATOMIC_LOOP(atomicInc, unsigned, unsigned, old >= value ? 0 : old + 1)
-__WL_ATOMIC_LOOP(atomicDec, unsigned, unsigned, old == 0 || old > value ? value : old - 1)
+
+// These two count round the ring from 0 to `last`, so a warp's many steps are one longer step.
+__WL_DEVICE unsigned __wl_ring_up(unsigned old, unsigned last, unsigned steps) {
+    const unsigned from = old < last ? old : last, by = steps > last ? steps % (last + 1) : steps;
+    return by > last - from ? by - (last - from) - 1 : from + by;
+}
+__WL_DEVICE unsigned __wl_ring_down(unsigned old, unsigned last, unsigned steps) {
+    return last - __wl_ring_up(last - old, last, steps);
+}
+__WL_ATOMIC_LOOP(atomicInc, unsigned, unsigned, old >= value ? 0 : old + 1, __wl_ring_up)
+__WL_ATOMIC_LOOP(atomicDec, unsigned, unsigned, old == 0 || old > value ? value : old - 1, __wl_ring_down)
 
 __WL_DEVICE float atomicExch(float* address, float value) {
     return __int_as_float(atomicExch((int*)address, __float_as_int(value)));
