@@ -114,3 +114,10 @@ def test_a_measurement_keeps_counting_after_a_fault(gpu, module):
             module.kernel("jump")(1, 1, (None,))
         module.kernel("healthy")(3, 40, (out,))
     assert (run.counters["launches"], run.counters["blocks"]) == (2, 6)
+
+
+def test_the_default_limit_says_how_to_raise_it(emu, monkeypatch):
+    monkeypatch.setattr("warploom.runtime.machine._EMULATED_INSTRUCTIONS_PER_WARP", 100)
+    kernel = emu.compile("__global__ void k(volatile int* x) { while (!*x) {} }").kernel("k")
+    with pytest.raises(wl.Timeout, match="WARPLOOM_MAX_CYCLES raises it"):
+        kernel(1, 1, (emu.zeros(1, np.int32),))

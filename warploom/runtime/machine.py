@@ -25,6 +25,7 @@ from warploom.runtime.observer import Observer
 _RTL_CYCLES = 20_000_000
 _EMULATED_INSTRUCTIONS_PER_WARP, _EMULATED_WARPS = 2_000_000, 256
 _LIBRARY_CYCLES = 1 << 40
+_RAISE_IT = "That is the default limit. max_cycles, --max-cycles or WARPLOOM_MAX_CYCLES raises it."
 
 
 class Program(Protocol):
@@ -104,7 +105,9 @@ class Machine:
             try:
                 with device_output(driver, launches):
                     return driver.run(launches, end, self.max_cycles or limit, timed=timed)
-            except (KernelFault, Timeout, LaunchError):
+            except Timeout as error:
+                raise error if self.max_cycles else Timeout(f"{error}\n{_RAISE_IT}") from None
+            except (KernelFault, LaunchError):
                 raise
             except BaseException:  # Ctrl-C, say: the GPU is left in the middle of a launch.
                 self.close()
