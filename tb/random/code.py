@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from warploom.arch.encoding import encode, encode_short
 from warploom.arch.isa import BY_NAME
@@ -57,6 +57,7 @@ class Statement:
 
     parts: "tuple[int | Jump | Block, ...]"
     is_aligned: bool = False  # Then it holds only halves of long forms.
+    is_bound: bool = False  # Then it is valid only inside the statement that holds it.
 
 
 Block = tuple[Statement, ...]
@@ -65,6 +66,11 @@ Block = tuple[Statement, ...]
 def statement(*parts: int | Jump | Block) -> Statement:
     """A statement of these parts."""
     return Statement(parts)
+
+
+def bound(inner: Statement) -> Block:
+    """A part that shrinking may remove, but not move out of the statement that holds it."""
+    return (replace(inner, is_bound=True),)
 
 
 def assemble(block: Block, before: int = 0) -> list[int]:
@@ -104,7 +110,8 @@ def _smaller(block: Block) -> Iterator[Block]:
     for n, each in enumerate(block):
         inner = [(k, part) for k, part in enumerate(each.parts) if isinstance(part, tuple)]
         for _, part in inner:
-            yield block[:n] + part + block[n + 1 :]
+            if not any(held.is_bound for held in part):
+                yield block[:n] + part + block[n + 1 :]
         for k, part in inner:
             for less in _smaller(part):
                 changed = statement(*each.parts[:k], less, *each.parts[k + 1 :])

@@ -27,7 +27,6 @@ _CHOICES = {
     "l2_bytes": [0, 4 * KIB, 32 * KIB],
     "l1_ways": [1, 2, 4, 16],
     "l2_ways": [1, 2, 4, 16],
-    "dram_channels": [1, 2, 4],
     "stack_bytes": [256, KIB],
     "dram_bytes": [32 * KIB**2, KIB**3],
     "dram_reorder": [True, False],
@@ -37,7 +36,10 @@ _CHOICES = {
 
 
 def random_config(seed: int) -> Config:
-    """Each field is drawn by itself, again and again until they fit together."""
+    """Each field is drawn by itself, again and again until they fit together.
+
+    BF16 and the DRAM channels go by turns, so that any six seeds in a row have each pair of them.
+    """
     dice = random.Random(seed)
     kept = {name: dice.choice(_CHOICES[name]) for name in ("lanes", "numerics")}
     if PRODUCTS_PER_CELL[kept["numerics"]] > 2 * kept["lanes"]:
@@ -45,7 +47,7 @@ def random_config(seed: int) -> Config:
     while True:
         fields = {name: dice.choice(values) for name, values in _CHOICES.items()} | kept
         timings = {name: dice.randint(1, 2 * usual) for name, usual in vars(DramTiming()).items()}
-        fields["bf16"] = seed % 2 == 1
+        fields |= {"bf16": seed % 2 == 1, "dram_channels": 2 ** (seed % 3)}
         try:
             return Config.from_fields(fields | {"dram": timings})
         except ConfigError:

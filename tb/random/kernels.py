@@ -2,8 +2,10 @@
 
 They race freely wherever the trace port shows the order: in shared memory, in a block's part of
 global memory, and with stores, atomics and volatile loads in the part that all blocks have in
-common. The engines work on tiles that threads touch only between two barriers.
+common. The engines and ``cp.async`` work on tiles, which threads read between two barriers.
 """
+
+from itertools import chain
 
 from warploom.arch.address_map import ACCUMULATOR_BASE, SHARED_BASE, STACK_TOP
 from warploom.arch.config import LINE_BYTES, WARP_SIZE, Config
@@ -23,7 +25,6 @@ from warploom.tb.random.code import (
 from warploom.tb.random.commands import AREA_BYTES, AREAS, RACY_BYTES, WINDOW_BYTES
 from warploom.tb.random.threads import (
     COUNTS,
-    DATA,
     POINTER,
     PRIVATE,
     SCRATCH,
@@ -33,8 +34,8 @@ from warploom.tb.random.threads import (
     TABLE,
     THREAD,
     Choice,
-    ThreadWriter,
 )
+from warploom.tb.random.warp_level import WarpWriter
 
 #: What all blocks have in common lies just below TABLE.
 COMMON_BYTES = 256
@@ -89,12 +90,12 @@ def prologue(registers: int = SHORT_REGISTERS) -> Block:
     return statement(*pointers), windows, statement(*values), aligned(*upper), statement(_BAR)
 
 
-class KernelWriter(ThreadWriter):
+class KernelWriter(WarpWriter):
     """Writes kernels for blocks of ``threads`` on a GPU."""
 
     def __init__(self, seed: int, config: Config, threads: int) -> None:
-        super().__init__(seed)
-        self._config, self._registers = config, registers_for(config, threads)
+        super().__init__(seed, config, threads, registers_for(config, threads))
+        self._config = config
         # Each area of tiles belongs to one thread of one warp.
         firsts = range(0, min(threads, AREAS * WARP_SIZE), WARP_SIZE)
         self._leaders = [self.random.randrange(n, min(n + WARP_SIZE, threads)) for n in firsts]
@@ -105,6 +106,7 @@ class KernelWriter(ThreadWriter):
         """About ``size`` statements, run ``repeats`` times."""
         choices: list[Choice] = [(40, lambda: self.block(2, 1)[0]), (0.7, lambda: statement(_BAR))]
         choices += [(0.7, self._meet_apart), (0.5, self._use_engines), (0.2, self._copy_by_lanes)]
+        choices.append((0.4 * self.has_copies, self._copy_by_warps))
         once = tuple(self.choose(choices) for _ in range(size))
         return (self.loop(COUNTS[0], word("addi", COUNTS[0], i=repeats - 1), once),)
 
@@ -121,13 +123,8 @@ class KernelWriter(ThreadWriter):
         own += [(0.15, lambda: statement(word("fence"))), (0.1, self._poll)]
         return [*super().leaves(), *own, (0.1 * self._may_exit, self._exit)]
 
-    def _any_register(self) -> int:
-        """The first of up to four that hold data. Often they are the last, to make hazards."""
-        last = self._registers - 4
-        return self.random.choice([last, self.random.randint(DATA[0], last)])
-
     def _long(self, name: str, i: int, **fixed: int) -> int:
-        numbers = {field: self._any_register() for field in ("d", "s1", "s2", "s3")} | fixed
+        numbers = {field: self.any_register() for field in ("d", "s1", "s2", "s3")} | fixed
         return long_word(name, i=i, rm=self.random.choice(list(Rounding)).value, **numbers)
 
     def _compute_long(self) -> Statement:
@@ -162,7 +159,7 @@ class KernelWriter(ThreadWriter):
         choice = [word("andi", SCRATCH, self.source(), i=1), Jump("beq", 4, SCRATCH)]
         into = SCRATCH << 7
         base = [*choice, first | into, Jump("jal", 5), second | into] if mixed else [first | into]
-        return statement(*base, *self.access(row, SCRATCH, span).parts)
+        return statement(*base, *self.flat_access(row, SCRATCH, span))
 
     def _use_common(self) -> Statement:
         """Another core may come between the lines of a store, and the trace would not show it."""
@@ -191,29 +188,54 @@ class KernelWriter(ThreadWriter):
         ending = self.random.choice([[_BAR], [word("bar.any")], whole, [*halves, self._meeting()]])
         return self.branch(self.block(1), self.block(1), ending)
 
-    def _look_at_tiles(self, area: int) -> list[int]:
-        looks: list[int] = []
+    def _look_at_tiles(self, area: int) -> list[int | Block]:
+        looks: list[int | Block] = []
         start = RACY_BYTES + area * AREA_BYTES
         for base in (
             word("lui", SCRATCH, i=SHARED_BASE),
             word("lui", SCRATCH, i=ACCUMULATOR_BASE),
             word("addi", SCRATCH, PRIVATE),
         ):
-            look = self.access(self.random.choice(self.loads), SCRATCH, AREA_BYTES, start)
-            looks += [base, *(part for part in look.parts if isinstance(part, int))]
+            row = self.random.choice(self.loads)
+            looks += [base, *self.flat_access(row, SCRATCH, AREA_BYTES, start)]
+        if self.has_matrices:
+            looks.append((self.load_matrices(start, AREA_BYTES),))
         return [_BAR, *looks, _BAR]
 
+    def _meanwhile(self) -> Block:
+        """What runs while commands or copies are open. Products then compete for the array."""
+        self._may_exit = False  # Or they might never be waited for.
+        block = self.block(1)
+        self._may_exit = True
+        multiplies = self.has_matrices and self.random.random() < 0.3
+        return (self.multiply(), *block) if multiplies else block
+
     def _use_engines(self) -> Statement:
-        """Commands, with other statements while they are open. All threads then see the results."""
+        """Commands, with other statements while they are open. All threads then see the results.
+
+        Half of the time, warps fill the other area with ``cp.async`` meanwhile.
+        """
         area = self.random.randrange(len(self._leaders))
-        self._may_exit = False  # Or a command might never be waited for.
+        other = (area + 1) % AREAS
+        copies = self.copy_steps(other) if self.has_copies and self.random.random() < 0.5 else []
+        steps = commands.product(self.random, self._config, area)
+        share = -(-len(copies) // len(steps))
         parts: list[int | Jump | Block] = []
-        for step in commands.product(self.random, self._config, area):
+        for n, step in enumerate(steps):
+            parts += chain.from_iterable(copies[n * share : (n + 1) * share])
             skip = Jump("bne", len(parts) + 2 + len(step), SCRATCH)
             parts += [word("addi", SCRATCH, THREAD, i=-self._leaders[area]), skip, *step]
-            parts.append(self.block(1))
-        self._may_exit = True
-        return statement(*parts[:-1], *self._look_at_tiles(area))
+            parts.append(self._meanwhile())
+        looks = self._look_at_tiles(area) + (self._look_at_tiles(other) if copies else [])
+        return statement(*parts[:-1], *looks)
+
+    def _copy_by_warps(self) -> Statement:
+        """Groups of ``cp.async``. Later commands multiply what they leave in the area."""
+        area = self.random.randrange(AREAS)
+        parts: list[int | Block] = []
+        for step in self.copy_steps(area):
+            parts += [*step, self._meanwhile()] if self.random.random() < 0.3 else step
+        return statement(*parts, *self._look_at_tiles(area))
 
     def _copy_by_lanes(self) -> Statement:
         """Each of several lanes of one instruction queues a copy of its own."""

@@ -95,12 +95,16 @@ class ThreadWriter:
         shift = self.random.choice([size.bit_length() - 1] * 3 + [*range(8), 16])
         return [word("slli", register, THREAD, i=shift), word("andi", register, register, i=mask)]
 
-    def access(self, row: Instruction, base: int, span: int, start: int = 0) -> Statement:
+    def flat_access(self, row: Instruction, base: int, span: int, start: int = 0) -> list[int]:
         """An access to the ``span`` bytes that lie ``start`` above a base register."""
         address = [*self.offset(POINTER, row.size, span), word("add", POINTER, POINTER, base)]
         if row.immediate is Immediate.NONE:
             address.append(word("addi", POINTER, POINTER, i=start))
-        return statement(*address, self.instruction(row, start, POINTER))
+        return [*address, self.instruction(row, start, POINTER)]
+
+    def access(self, row: Instruction, base: int, span: int, start: int = 0) -> Statement:
+        """The same as a statement."""
+        return statement(*self.flat_access(row, base, span, start))
 
     def fresh_operands(self) -> Statement:
         """Results drift towards 0 and NaN, unless new values are stirred in."""

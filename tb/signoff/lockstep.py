@@ -3,13 +3,15 @@
 The programs are machine code with random registers. They have every instruction that does not
 fault, nested branches and loops, computed jumps, early exits, shuffles and barriers met from both
 arms of a branch, accesses whose lanes go to different windows, races in shared and global memory,
-and commands on tiles of any shape, pitch and alignment. They run in up to three launches on random
-queues, a fifth of them under the throttle. Registers and RAMs start from random bits, and each AXI
-channel to DRAM stalls at random.
+and commands on tiles of any shape, pitch and alignment. Warp-level products, ``ldmatrix`` and
+``cp.async`` run among those commands, if the GPU has them. The programs run in up to three launches
+on random queues, a fifth of them under the throttle. Registers and RAMs start from random bits, and
+each AXI channel to DRAM stalls at random.
 
-A random GPU draws every field of `Config`, DRAM's timings included. ``tiny`` runs twice: with gated
-clocks, as all other simulations do, and as the exported Verilog. Each PC, mask and written value
-must agree, and in the end all of memory. A program that fails is shrunk, and left as a listing.
+They run on every preset, and on GPUs that draw every field of `Config`, DRAM's timings included.
+Four of those six have several DRAM channels. ``tiny`` runs twice: with gated clocks, as all other
+simulations do, and as the exported Verilog. Each PC, mask and written value must agree, and in the
+end all of memory. A program that fails is shrunk, and left as a listing.
 """
 
 import gc
@@ -23,7 +25,7 @@ from warploom.arch import isa
 from warploom.arch.config import PRESETS, Config
 from warploom.arch.counters import COUNTERS
 from warploom.arch.errors import Error
-from warploom.arch.operations import ControlOp, MemoryOp
+from warploom.arch.operations import ControlOp, MatrixOp, MemoryOp
 from warploom.files.saving import replacing_text
 from warploom.runtime.driver import read_counter
 from warploom.sim.lockstep import LockStep
@@ -35,6 +37,7 @@ from warploom.tb.signoff.part import Findings, Run
 
 INSTRUCTIONS, QUICK_INSTRUCTIONS = 10_000_000, 20_000
 RANDOM_CONFIGS, SHARE = 6, 250_000
+FOLDED_SHARE = 100_000  # One lane takes 32 cycles for an instruction.
 
 _CASES_PER_START = 10
 _EXPORTED = "tiny, exported"  # The Verilog that users get, and not the build with gated clocks.
@@ -44,9 +47,13 @@ _KINDS = {
     "atomics": {MemoryOp.ATOMIC},
     "tensor commands": {MemoryOp.MMA},
     "copy commands": {MemoryOp.COPY_IN, MemoryOp.COPY_OUT},
+    "warp-level products": set(MatrixOp),
+    "loads of matrices": set(isa.MATRIX_LOADS),
+    "asynchronous copies": {MemoryOp.COPY_ASYNC},
 }
 _NEVER_RUN = (ControlOp.TRAP, ControlOp.ASSERT)
 _SHOWN = ["cores", "queues", "warps", "lanes", "numerics", "bf16", "l1_bytes", "l2_bytes"]
+_SHOWN += ["dram_channels"]
 
 
 class Tallying(LockStep):
@@ -139,20 +146,24 @@ def _campaign(run: Run, name: str, config: Config, wanted: int) -> tuple[Counter
     return totals, []
 
 
+def gpus(seed: int) -> dict[str, Config]:
+    """Those of the whole part, in the order in which they run."""
+    seeds = range(seed * RANDOM_CONFIGS, (seed + 1) * RANDOM_CONFIGS)
+    configs = {"tiny": PRESETS["tiny"], _EXPORTED: PRESETS["tiny"], "fpga": PRESETS["fpga"]}
+    configs |= {f"random {n}": random_config(n) for n in seeds}
+    return configs | {name: PRESETS[name] for name in ("large", "default")}
+
+
 def check(run: Run) -> Findings:
     """Each GPU gets a share, and ``default``, on which an instruction costs least, the rest."""
-    configs = {"tiny": PRESETS["tiny"]}
-    if not run.quick:
-        seeds = range(run.seed * RANDOM_CONFIGS, (run.seed + 1) * RANDOM_CONFIGS)
-        configs[_EXPORTED] = PRESETS["tiny"]
-        configs |= {f"random {n}": random_config(n) for n in seeds}
-        configs["default"] = PRESETS["default"]
+    configs = {"tiny": PRESETS["tiny"]} if run.quick else gpus(run.seed)
     target = QUICK_INSTRUCTIONS if run.quick else INSTRUCTIONS
     findings, totals, rows = Findings(), Counter(), []
     gc.disable()  # It would search each trace again and again while that is being read.
     try:
         for name, config in configs.items():
-            share = target - totals["checked"] if name == [*configs][-1] else SHARE
+            share = FOLDED_SHARE if config.serial else SHARE
+            share = target - totals["checked"] if name == [*configs][-1] else share
             done, failures = _campaign(run, name, config, share)
             totals += done
             findings.failures += failures
