@@ -13,7 +13,6 @@ def test_it_follows_names_contents_and_tools_but_not_the_place(tmp_path):
     seen = [sources_hash(root), sources_hash(root, tools=["numpy"])]
     assert sources_hash(shutil.copytree(root, tmp_path / "b")) == seen[0]
     (root / "test_x.py").write_text("2")
-    assert sources_hash(root, skip="test_*") == seen[0]
     seen.append(sources_hash(root))
     (root / "x.py").write_text("3")
     seen.append(sources_hash(root))

@@ -19,10 +19,10 @@ _MAIN_FIGURES = {
     "judges": "hard FP32 cases",
     "formal": "claims proved|planted bugs",
     "coverage": "lines of",
-    "mutations": "caught",
+    "mutations": "caught, of a fresh draw",
     "synthesis": ".*: clock",
     "fpga": "clock",
-    "power": "the worst case",
+    "power": "the worst case|leakage",
     "performance": "goals met",
 }
 

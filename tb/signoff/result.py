@@ -44,14 +44,14 @@ class Result:
         return result
 
 
-def checked_hash(*, with_tests: bool, skip: str = "") -> str:
+def checked_hash(*, with_tests: bool) -> str:
     """Changes with the package and the versions that it is locked to, and maybe with its tests."""
     tests = (
         ["tb", ROOT / "tests", ROOT / "examples" / "soc"]
         if with_tests
         else ["tb/signoff", "tb/random", "tb/formal"]
     )
-    return sources_hash(".", "hw", "refmodels", ROOT / "requirements.lock", *tests, skip=skip)[:12]
+    return sources_hash(".", "hw", "refmodels", ROOT / "requirements.lock", *tests)[:12]
 
 
 def common_tools() -> dict[str, str]:

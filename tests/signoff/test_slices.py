@@ -8,11 +8,12 @@ import pytest
 from warploom.arch.config import PRESETS
 from warploom.arch.errors import InputError
 from warploom.bench.record import Record
-from warploom.tb.signoff import performance, power
-from warploom.tb.signoff.mutations.sites import Site
+from warploom.tb.signoff import mutations, performance, power
+from warploom.tb.signoff.mutations.sites import Site, draw
 from warploom.tb.signoff.mutations.trial import ladder
-from warploom.tb.signoff.part import Run
+from warploom.tb.signoff.part import Findings, Run
 from warploom.tb.signoff.power import model
+from warploom.tb.signoff.power.activity import Activity
 
 RECORDS = Path(__file__).parents[2] / "benchmarks"
 
@@ -24,17 +25,38 @@ def test_the_slice_passes(warploom, part):
 
 
 def test_only_a_margin_that_is_broken_fails_the_slice_of_power(tmp_path, monkeypatch):
-    monkeypatch.setattr(model, "HEAT_SINK", model.Cooling(1000, 1))
+    monkeypatch.setattr(model, "HEAT_SINK", model.Cooling(1000))
     (problem,) = power.check(Run(folder=tmp_path, quick=True)).problems
     assert problem.startswith("the die, with a heat sink")
 
 
+@pytest.mark.parametrize(
+    ("work", "share", "missed"), [(64, 0.5, 0), (68, 0.3, 1), (60, 0.3, 1), (64, 0.6, 1)]
+)
+def test_a_throttle_that_is_loose_tight_or_useless_fails(work, share, missed):
+    held, findings = Activity({}, {"issued": work / 256, "array_cycles": work / 256}), Findings()
+    power.judge_throttle(findings, PRESETS["default"], held, share)
+    assert len(findings.problems) == missed
+
+
 def test_the_die_settles_where_its_heat_is_lost():
-    cooling = model.Cooling(10, 1)
-    assert cooling.celsius(cooling.most_watts()) == pytest.approx(95, abs=0.01)
-    assert cooling.most_watts() == pytest.approx(50 / 10.246 - 0.2, abs=0.001)
-    assert cooling.seconds_to_margin(1000) == pytest.approx(0.05, rel=0.02)
-    assert (cooling.seconds_to_margin(1), cooling.celsius(20)) == (float("inf"),) * 2
+    cooling, config = model.Cooling(10), PRESETS["default"]
+    assert model.ram_bits(config) == 8 * 1024 * (2 * (256 + 128 + 64 + 16 + 32) + 256)
+    leakage = model.ram_bits(config) * 0.2079 * 707.6e-9 + 0.2
+    assert cooling.most_watts(config) == pytest.approx(50 / 10.246 - leakage, abs=0.001)
+    assert cooling.celsius(config, cooling.most_watts(config)) == pytest.approx(95, abs=0.01)
+    assert cooling.celsius(config, 20) == float("inf")
+
+
+def test_a_new_test_leads_to_other_mutants(tmp_path, monkeypatch):
+    for folder in ("tests", "examples/soc"):
+        (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.setattr("warploom.tb.signoff.result.ROOT", tmp_path)
+    sites = [Site("hw/gpu.py", 1, f"a & b{n}", "& as |", 0) for n in range(1000)]
+    first, again = (draw(sites, 20, mutations.fresh_seed(1)) for _ in range(2))
+    (tmp_path / "tests" / "test_survivor.py").write_text("")
+    assert first == again
+    assert len(set(first) & set(draw(sites, 20, mutations.fresh_seed(1)))) < 10
 
 
 def test_a_slower_or_stale_record_fails(tmp_path):

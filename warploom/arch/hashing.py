@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 
@@ -28,20 +27,18 @@ def digest(*parts: object) -> str:
     return bytes_hash(repr(parts).encode())[:20]
 
 
-def sources_hash(*sources: str | Path, tools: Iterable[str] = (), skip: str = "") -> str:
+def sources_hash(*sources: str | Path, tools: Iterable[str] = ()) -> str:
     """A digest of source files and of the versions of the Python packages named in ``tools``.
 
     A source is a file or a folder. A string names one inside the ``warploom`` package, where it
-    must exist. Files whose names match ``skip`` are left out. The digest does not depend on where
-    the sources are installed.
+    must exist. The digest does not depend on where the sources are installed.
     """
     contents = []
     for source in sources:
         root = _PACKAGE / source if isinstance(source, str) else source
         if isinstance(source, str) and not root.exists():
             raise FileNotFoundError(f"warploom has no {source} to hash")
-        files = (file for file in _files(root) if not fnmatch(file.name, skip))
-        contents += [(os.path.relpath(file, root), file_hash(file)) for file in files]
+        contents += [(os.path.relpath(file, root), file_hash(file)) for file in _files(root)]
     return digest(contents, [metadata.version(tool) for tool in tools])
 
 

@@ -142,6 +142,6 @@ def live_sites(root: Path, copy: Path) -> list[Site]:
     return [sites[number - 1] for number in json.loads(done.stdout)]
 
 
-def draw(sites: list[Site], count: int, seed: int) -> list[Site]:
-    """Some at random. An edit elsewhere in the hardware leaves most of them drawn."""
+def draw(sites: list[Site], count: int, seed: int | str) -> list[Site]:
+    """Some at random."""
     return sorted(sites, key=lambda site: digest(seed, site.name))[:count]

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 from warploom.arch.errors import SimulatorError
-from warploom.arch.hashing import digest
 from warploom.external.toolchain import Progress
 from warploom.files.saving import replacing_text
 from warploom.tb.signoff.mutations.pytest_server import PytestServer, Test
@@ -60,7 +59,7 @@ def ladder(root: Path, site: Site) -> list[Test]:
 
 
 class Trial:
-    """Runs tests in the mutated ``copy``. What it learns is ``kept`` for as long as a test is."""
+    """Runs tests in the mutated ``copy``. What it learns is ``kept``, so that it can resume."""
 
     def __init__(self, copy: Path, mutants: list[Site], kept: Path, progress: Progress) -> None:
         self._copy, self._mutants, self._kept, self._progress = copy, mutants, kept, progress
@@ -100,7 +99,7 @@ class Trial:
             json.dump(self._known, file, indent=0)
 
     def _key(self, test: Test, site: Site) -> str:
-        return f"{site.name} {test[0]} {digest(test, (self._copy / test[0]).read_bytes())}"
+        return f"{site.name} {test[0]} {test[1]}"
 
     def _try(self, test: Test, sites: list[Site]) -> dict[Site, str]:
         """Several that pass together survive. One counts as caught only when it fails alone."""

@@ -2,10 +2,11 @@
 
 ``stress.cu`` keeps the lanes, the array and DRAM busy. Logic is charged for each bit of a named
 signal that changes in 200 cycles of the waveform, and RAMs and DRAM for each access that the
-counters show in 2,000. The throttle is then turned down until the bare package keeps its margin.
+counters show in 2,000. The worst kernel then runs once more, with the throttle at a quarter of the
+rate at which the lanes can take instructions. It must do just so much work, on at most half of its
+power. No claim is made for a package without a heat sink: a figure only shows what it could bear.
 """
 
-import math
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -17,11 +18,12 @@ from warploom import ops
 from warploom.arch.config import PRESETS, Config
 from warploom.arch.registers import THROTTLE_COST
 from warploom.bench.workloads import attention, gemm, life
+from warploom.hw.core.issue.throttle import BURST
 from warploom.runtime import Device
 from warploom.sim.rtl import RtlPort
 from warploom.tb.signoff.part import Findings, Run
 from warploom.tb.signoff.power import model
-from warploom.tb.signoff.power.activity import Activity, Throttled, measure
+from warploom.tb.signoff.power.activity import COUNTED_CYCLES, Activity, Throttled, measure
 
 Launch = Callable[[Device], object]
 
@@ -29,7 +31,7 @@ _STRESS = Path(__file__).with_name("stress.cu")
 _PARTS = {"lanes": 1, "array": 2, "DRAM": 4, "all three": 7}
 _DATA = ["zeros", "normal", "random bits", "stripes"]
 _ROWS, _ROW_BYTES, _SUM_BYTES = 16384, 128, 4 * 48 * 48
-_STEP_DOWN = 0.9
+_LANE_SHARE, _POWER_SHARE = 1 / 4, 1 / 2
 
 
 def _numbers(data: str, dtype: type[np.floating[Any]], seed: int) -> np.ndarray:
@@ -90,8 +92,25 @@ def _stays_right(run: Run, config: Config, rates: list[int], findings: Findings)
     findings.figure("the most that one was slowed", f"{slowest:.1f}x", "over 1x", met=slowest > 1)
 
 
+def throttle_rate(config: Config) -> int:
+    """That of the test. It depends on nothing that is measured."""
+    return round(_LANE_SHARE * THROTTLE_COST / config.beats)
+
+
+def judge_throttle(findings: Findings, config: Config, held: Activity, share: float) -> None:
+    """``held`` is the worst kernel under the throttle, which draws ``share`` of its full power."""
+    rate = throttle_rate(config)
+    work = (held.events["issued"] + held.events["array_cycles"]) / config.cores * THROTTLE_COST
+    # The count may begin or end with all the credit that can be saved, or with a debt of two.
+    slack = (BURST + 2) * THROTTLE_COST / COUNTED_CYCLES
+    name = f"throttled: a core's instructions and rows in {THROTTLE_COST} cycles"
+    findings.figure(name, f"{work:.1f}", f"{rate} ± {slack:.1f}", met=abs(work - rate) <= slack)
+    name, target = "throttled: share of the dynamic power", f"at most {_POWER_SHARE:.0%}"
+    findings.figure(name, f"{share:.0%}", target, met=share <= _POWER_SHARE)
+
+
 def check(run: Run) -> Findings:
-    """The quick slice is on ``tiny``, which the throttle holds to two thirds of its power."""
+    """The quick slice is on ``tiny``."""
     findings, config = Findings(), PRESETS["tiny" if run.quick else "default"]
     scenarios = _scenarios(run)
 
@@ -103,41 +122,23 @@ def check(run: Run) -> Findings:
     per_toggle = model.picojoules_per_toggle(next(iter(activities.values())))
     powers = {name: model.watts(each, per_toggle, config) for name, each in activities.items()}
     worst = max(powers, key=lambda name: model.chip_watts(powers[name]))
-    most = power = model.chip_watts(powers[worst])
-
-    # As a governor would: turn it down until the package is cool enough.
-    allowed, events = (
-        most * 2 / 3 if run.quick else model.BARE.most_watts(),
-        activities[worst].events,
-    )
-    rate = round((events["issued"] + events["array_cycles"]) / config.cores * THROTTLE_COST)
-    while power > allowed and rate > 1:
-        rate = max(1, int(rate * allowed / power * _STEP_DOWN))
-        powers[f"{worst}, throttled"] = model.watts(activity(worst, rate), per_toggle, config)
-        power = model.chip_watts(powers[f"{worst}, throttled"])
-
-    hottest = model.LIMIT_CELSIUS - model.MARGIN_KELVIN
-    sunk, bare = model.HEAT_SINK.celsius(most), model.BARE.celsius(power)
+    most, hottest = model.chip_watts(powers[worst]), model.LIMIT_CELSIUS - model.MARGIN_KELVIN
+    sunk, bearable = model.HEAT_SINK.celsius(config, most), model.BARE.most_watts(config)
     findings.figure("energy of a toggle", f"{1000 * per_toggle:.1f} fJ")
-    findings.figure("the worst case", f"{worst}: {most:.2f} W")
+    findings.figure("the worst case, without leakage", f"{worst}: {most:.2f} W")
+    findings.figure(f"leakage at {hottest:.0f} °C", f"{model.leakage_watts(config, hottest):.2f} W")
     findings.figure(
         "the die, with a heat sink", f"{sunk:.0f} °C", f"{hottest:.0f} °C", met=sunk <= hottest
     )
-    seconds = model.BARE.seconds_to_margin(most)
     findings.figure(
-        "time to reach that limit without a heat sink",
-        "never" if math.isinf(seconds) else f"after {seconds:.0f} s",
+        "dynamic power that a package without a heat sink bears",
+        f"{bearable:.2f} W" if bearable > 0 else "none: leakage alone is too much",
     )
-    findings.figure(
-        f"with the throttle at {rate}", f"{power:.2f} W", f"{allowed:.2f} W", met=power <= allowed
-    )
-    findings.figure(
-        "the die then, without a heat sink",
-        f"{bare:.0f} °C",
-        f"{hottest:.0f} °C",
-        met=bare <= hottest,
-    )
-    _stays_right(run, config, [rate, 16], findings)
+
+    held = activity(worst, rate := throttle_rate(config))
+    powers[f"{worst}, throttled"] = slowed = model.watts(held, per_toggle, config)
+    judge_throttle(findings, config, held, model.chip_watts(slowed) / most)
+    _stays_right(run, config, sorted({rate, 16}), findings)
 
     blocks = list(powers[worst])
     rows = [

@@ -31,7 +31,7 @@ BLOCKS = {
     "fetch and issue": r"\.core\d+\.",
     "L2 and the rest": r"",
 }
-_SETTLING_CYCLES, _WINDOW_CYCLES, _COUNTED_CYCLES = 4000, 200, 2000
+_SETTLING_CYCLES, _WINDOW_CYCLES, COUNTED_CYCLES = 4000, 200, 2000
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class _Watched(Throttled):
 
     def wait_for_interrupt(self) -> None:
         readings = []
-        for cycles in (_SETTLING_CYCLES, _COUNTED_CYCLES):
+        for cycles in (_SETTLING_CYCLES, COUNTED_CYCLES):
             self.idle(cycles)
             readings.append([read_counter(self._port, n) for n in range(len(COUNTERS))])
         if self.read(Register.STATUS) & (Status.DONE | Status.FAULT):
