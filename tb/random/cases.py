@@ -23,7 +23,7 @@ Shape = tuple[int, int, int]
 
 _RESET_CYCLES = 10_000
 _STATEMENT_INSTRUCTIONS = 5  # On average.
-_CYCLES_PER_INSTRUCTION = 300  # Only a GPU that hangs takes so many.
+_CYCLES_PER_BEAT, _FEWEST_BEATS = 75, 4  # Only a GPU that hangs takes so many.
 
 
 class Stopped(Error):
@@ -80,6 +80,7 @@ class Case:
         warps = len(queues) * math.prod(grid) * -(-math.prod(block) // WARP_SIZE)
         to_run = max(size // warps // _STATEMENT_INSTRUCTIONS, 20)
         statements = min(to_run, dice.randint(60, 300))
+        beats = to_run * warps * _STATEMENT_INSTRUCTIONS * max(config.beats, _FEWEST_BEATS)
         writer = KernelWriter(seed, config, math.prod(block))
         return Case(
             seed=seed,
@@ -88,7 +89,7 @@ class Case:
             block=block,
             queues=queues,
             registers=registers_for(config, math.prod(block)),
-            max_cycles=_CYCLES_PER_INSTRUCTION * to_run * warps * _STATEMENT_INSTRUCTIONS,
+            max_cycles=_CYCLES_PER_BEAT * beats,
             throttle=dice.choice([0, 0, 0, 0, dice.randint(64, 256) // config.beats]),
         )
 
