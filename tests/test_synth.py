@@ -61,6 +61,21 @@ def test_a_path_is_timed_through_modules(cells):
     assert found.logic_mm2 == pytest.approx((2 * 4 + 2) * 1e-6)
 
 
+def test_a_slow_path_is_rebuilt_around_its_late_input(cells):
+    """Alone, `gate` gives all of its inputs the same depth. Of those, only `late` comes late."""
+    gate = "module gate (input wire late, input wire [62:0] a, output wire y);\n"
+    gate += " assign y = &{a, late};\nendmodule\n"
+    chain = "".join(f"invert i{n} (.a(w[{n}]), .y(w[{n + 1}]));" for n in range(12))
+    top = f"""module top (input wire clk, input wire [63:0] a, output reg y);
+        wire [12:0] w; wire all; assign w[0] = a[63]; {chain}
+        gate g (.late(w[12]), .a(a[62:0]), .y(all)); always @(posedge clk) y <= all;
+        endmodule"""
+    modules = {"top": top, "invert": INVERTER, "gate": gate}
+    quick, refined = (synthesise(modules, "top", Library(cells), ps) for ps in (NO_TARGET, 1))
+    assert quick.paths.longest >= (12 + 6) * DELAY_PS + SETUP_PS
+    assert 12 * DELAY_PS < refined.paths.longest - SETUP_PS <= (12 + 3) * DELAY_PS
+
+
 def test_byte_enables_do_not_count_as_ports(cells):
     body = """reg [15:0] m [0:7]; reg [15:0] word;
         always @(posedge clk) begin

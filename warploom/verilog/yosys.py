@@ -21,3 +21,11 @@ def run_yosys(verilog: str, script: str, folder: Path, progress: Progress = quie
         errors = [line for line in log.splitlines() if "ERROR" in line] or [f"status {status}"]
         raise SimulatorError(f"Yosys failed: {errors[0]}; see {folder / 'yosys.log'}")
     return log
+
+
+def run_abc(script: str, folder: Path) -> None:
+    """Run commands in the ABC that comes with Yosys."""
+    program = toolchain.yosys().with_name("yosys-abc")
+    status, log = processes.logged([program, "-s", "-q", script], folder, "abc.log")
+    if status or "rror" in log:
+        raise SimulatorError(f"ABC failed; see {folder / 'abc.log'}")

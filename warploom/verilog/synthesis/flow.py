@@ -1,4 +1,4 @@
-"""The whole flow: map every module quickly, and then with more effort those that are too slow."""
+"""The whole flow: map every module quickly, and then map the slowest paths again, in rounds."""
 
 import gzip
 import json
@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 
 from warploom.arch.hashing import digest, sources_hash
@@ -17,14 +17,14 @@ from warploom.external.build_cache import cached
 from warploom.external.toolchain import Progress, quiet
 from warploom.hw.parts.clock_gate import GATE_MODULE
 from warploom.verilog.synthesis.library import Library
-from warploom.verilog.synthesis.mapping import LOG, NAME, NETLIST, Effort, children_of, map_module
+from warploom.verilog.synthesis.mapping import LOG, NAME, NETLIST, children_of, map_module
 from warploom.verilog.synthesis.module_timing import Timed, time_module
-from warploom.verilog.synthesis.paths import Paths, Step
+from warploom.verilog.synthesis.netlist import Netlist, read_netlist
+from warploom.verilog.synthesis.paths import Paths
+from warploom.verilog.synthesis.refining import SCRIPTS, refine
 
-#: A module is mapped again if a path that is too long spends this share of its time in it.
-_WORTH_THE_EFFORT, _NEARLY_CRITICAL = 0.08, 0.97
-#: But not one with more gates than this, for which ABC would need gigabytes and hours.
-_MOST_GATES = 100_000
+#: A round works on the paths that are longer than this share of the longest.
+_NEARLY_CRITICAL = 0.9
 _WARNINGS = {
     "latches": "Latch inferred for signal",
     "undriven nets": "is used but has no driver",
@@ -40,23 +40,40 @@ class Synthesised:
     faults: Counter[str]
 
 
-def _timed(mapped: Path, library: Library) -> Timed:
+def _netlist(mapped: Path, library: Library) -> Netlist:
     def make(folder: Path) -> None:
-        netlist = json.loads(gzip.decompress((mapped / NETLIST).read_bytes()))["modules"][NAME]
-        (folder / "timed").write_bytes(pickle.dumps(time_module(netlist, library)))
+        written = json.loads(gzip.decompress((mapped / NETLIST).read_bytes()))["modules"][NAME]
+        (folder / "netlist").write_bytes(pickle.dumps(read_netlist(written, library)))
 
-    own = sources_hash(
-        *(f"verilog/synthesis/{name}.py" for name in ("library", "module_timing", "rams", "graph"))
-    )
-    return pickle.loads((cached(f"timing-{digest(mapped.name, own)}", make) / "timed").read_bytes())
+    own = sources_hash(*(f"verilog/synthesis/{name}.py" for name in ("library", "netlist", "rams")))
+    folder = cached(f"netlist-{digest(mapped.name, own)}", make)
+    return pickle.loads((folder / "netlist").read_bytes())
 
 
-def _modules_on(path: list[Step], least: float) -> set[str]:
-    """Those in which a path spends at least so many ps."""
-    spent: Counter[str] = Counter()
-    for start, end in pairwise(path):
-        spent[end.through] += round(end.time - start.time)
-    return {module for module, time in spent.items() if time >= least}
+def _workers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+
+
+def _refined(
+    netlists: dict[str, Netlist], paths: Paths, period: float, library: Library, progress: Progress
+) -> Paths:
+    """The fastest design that the rounds reach. Each module is refined as if no other changed."""
+    best, netlists = paths, dict(netlists)
+    timed = {instance.module: instance.timed for instance in paths.instances}
+    for script in 2 * SCRIPTS:
+        if paths.has_loop or paths.longest <= period:
+            break
+        progress(f"mapping the slowest paths again, from {paths.longest:,.0f} ps")
+        limit, boundaries = max(period, _NEARLY_CRITICAL * paths.longest), paths.boundaries()
+        with _workers() as pool:
+            again = partial(refine, period=limit, library=library, script=script)
+            results = list(pool.map(again, netlists.values(), map(boundaries.get, netlists)))
+        for name, module in zip(list(netlists), results, strict=True):
+            if module is not netlists[name]:
+                netlists[name], timed[name] = module, time_module(module, library)
+        paths = Paths(dict(timed), paths.instances[0].module)
+        best = min(best, paths, key=lambda each: each.longest)
+    return best
 
 
 def _lost_rams(verilog: str, timed: Timed) -> int:
@@ -77,7 +94,7 @@ def synthesise(
     period: float,
     progress: Progress = quiet,
 ) -> Synthesised:
-    """``modules`` has the Verilog of each. ``period``, in ps, says which deserve more effort."""
+    """``modules`` has the Verilog of each. ``period``, in ps, says which paths are too slow."""
     names = [top]
     for name in names:
         names += [
@@ -85,31 +102,13 @@ def synthesise(
             for each in children_of(modules[name], modules)
             if each not in [*names, GATE_MODULE]
         ]
-    folders: dict[str, Path] = {}
-    timed: dict[str, Timed] = {}
-
-    def map_all(wanted: list[str], effort: Effort) -> Paths:
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            done = pool.map(
-                lambda name: map_module(name, modules, library, effort, progress), wanted
-            )
-            for name, folder in zip(wanted, done, strict=True):
-                folders[name], timed[name] = folder, _timed(folder, library)
-        progress("timing the paths between modules")
-        return Paths(timed, top)
-
-    paths, improved = map_all(names, Effort.LOW), set[str]()
-    while not paths.has_loop:
-        found = [path for path in map(paths.longest_into, paths.instances) if path]
-        # While the critical path stays as long as it is, shorter ones are not worth any effort.
-        limit = max([period, *(_NEARLY_CRITICAL * path[-1].time for path in found)])
-        slow = (path for path in found if path[-1].time > limit)
-        wanted = {name for path in slow for name in _modules_on(path, _WORTH_THE_EFFORT * limit)}
-        wanted = {name for name in wanted - improved if timed[name].size["gates"] <= _MOST_GATES}
-        if not wanted:
-            break
-        improved |= wanted
-        paths = map_all(sorted(wanted), Effort.HIGH)
+    with _workers() as pool:
+        mapped = pool.map(lambda name: map_module(name, modules, library, progress), names)
+        folders = dict(zip(names, mapped, strict=True))
+    progress("timing the paths between modules")
+    netlists = {name: _netlist(folder, library) for name, folder in folders.items()}
+    timed = {name: time_module(module, library) for name, module in netlists.items()}
+    paths = _refined(netlists, Paths(timed, top), period, library, progress)
 
     faults = Counter({"loops": int(paths.has_loop)})
     for name, module in timed.items():

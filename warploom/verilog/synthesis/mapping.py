@@ -3,7 +3,6 @@
 import gzip
 import re
 from collections.abc import Mapping
-from enum import Enum
 from pathlib import Path
 
 from warploom.arch.hashing import digest
@@ -15,16 +14,7 @@ from warploom.verilog.yosys import run_yosys
 
 NETLIST, LOG, NAME = "netlist.json.gz", "yosys.log", "mapped"
 
-_REBALANCE = "strash; if -g -K 6; strash; dch"
-_SIZE = "topo; buffer -p -c -N 6; upsize -c; dnsize -c"
-
-
-class Effort(Enum):
-    """ABC's script. The second gives paths about a quarter shorter, and takes ten times as long."""
-
-    LOW = f"strash; &get -n; &b; &put; map -G 250; {_SIZE}"
-    HIGH = f"strash; dch; map -G 250; topo; {'; '.join([_REBALANCE] * 2)}; map -G 250; {_SIZE}"
-
+_ABC_SCRIPT = "strash; &get -n; &b; &put; map -G 250; topo; buffer -p -N 4; upsize; dnsize"
 
 # A chip's registers have no value at power-up. Each is named after its wire before ABC loses those.
 _SCRIPT = f"""\
@@ -42,7 +32,9 @@ memory_collect
 memory_map -rom-only
 opt -fast
 techmap -map +/choices/sklansky.v -map +/techmap.v
-opt -fast
+opt_expr
+opt_dff -nodffe -nosdff
+opt_clean
 rename -wire -suffix _reg t:$_*DFF*
 dfflibmap -liberty cells.lib
 abc -liberty cells.lib -constr abc.constraints -script abc.script
@@ -64,25 +56,28 @@ def _as_box(text: str) -> str:
     return f"(* blackbox *) {header[0]}\nendmodule\n"
 
 
-def map_module(
-    name: str, modules: Mapping[str, str], library: Library, effort: Effort, progress: Progress
-) -> Path:
+def prepare_abc(folder: Path, library: Library) -> None:
+    """Gives ABC the cells, and what drives a module's inputs and loads its outputs."""
+    (folder / "cells.lib").symlink_to(library.path)
+    limits = f"set_driving_cell {library.buffer.name}\nset_load {library.unit_load}\n"
+    (folder / "abc.constraints").write_text(limits)
+
+
+def map_module(name: str, modules: Mapping[str, str], library: Library, progress: Progress) -> Path:
     """The folder with a module's NETLIST and LOG. Modules that differ only in name share one."""
     own = re.sub(rf"^module {name}\b", f"module {NAME}", modules[name], flags=re.M)
     verilog = "".join(_as_box(modules[child]) for child in children_of(own, modules)) + own
     verilog = re.sub(r"\s*//.*", "", verilog)
 
     def make(folder: Path) -> None:
-        progress(f"mapping {name}" + " with more effort" * (effort is Effort.HIGH))
-        (folder / "cells.lib").symlink_to(library.path)
-        (folder / "abc.script").write_text(effort.value.replace("; ", "\n") + "\n")
-        limits = f"set_driving_cell {library.buffer.name}\nset_load {library.unit_load}\n"
-        (folder / "abc.constraints").write_text(limits)
+        progress(f"mapping {name}")
+        prepare_abc(folder, library)
+        (folder / "abc.script").write_text(_ABC_SCRIPT.replace("; ", "\n") + "\n")
         run_yosys(verilog, _SCRIPT, folder)
         (folder / NETLIST).write_bytes(gzip.compress((folder / "netlist.json").read_bytes(), 1))
         for spent in ("netlist.json", "cells.lib"):
             (folder / spent).unlink()
 
     version = toolchain.version_of(toolchain.yosys(progress))
-    key = digest(verilog, library.key, effort.value, _SCRIPT, version)
+    key = digest(verilog, library.key, _ABC_SCRIPT, _SCRIPT, version)
     return cached(f"gates-{key}", make, progress)

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from warploom.verilog.synthesis.graph import NEVER, in_levels, relax
-from warploom.verilog.synthesis.module_timing import CONSTANT, Timed, nodes_of
+from warploom.verilog.synthesis.module_timing import Boundary, Timed, later_edge, nodes_of
+from warploom.verilog.synthesis.netlist import CONSTANT
 
 
 @dataclass(frozen=True)
@@ -41,20 +43,22 @@ class Paths:
         self._modules, self._nodes = modules, 0
         self.instances: list[Instance] = []
         self._edges: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._crossings: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]] = []
         root = self._place((), top)
         self._bases = np.array([instance.base for instance in self.instances])
         self._arrival = np.concatenate([instance.timed.arrival for instance in self.instances])
         for nets in root.timed.inputs.values():
             self._arrival[nodes_of(nets)] = root.timed.entry[nets].repeat(2)
 
-        source, sink, delay = map(np.concatenate, zip(*self._edges, strict=True))
-        self._before, timed = np.full(self._nodes, -1, np.int32), 0
-        for edges in in_levels(source, sink, self._nodes):
+        self._graph = source, sink, delay = (*map(np.concatenate, zip(*self._edges, strict=True)),)
+        self._levels = list(in_levels(source, sink, self._nodes))
+        self._before = np.full(self._nodes, -1, np.int32)
+        for edges in self._levels:
             decides = edges[
                 relax(self._arrival, sink[edges], self._arrival[source[edges]] + delay[edges])
             ]
             self._before[sink[decides]] = source[decides]
-            timed += edges.size
+        timed = sum(edges.size for edges in self._levels)
         self.has_loop = timed < source.size or any(each.has_loop for each in modules.values())
 
     def _place(self, path: tuple[str, ...], name: str) -> Instance:
@@ -76,8 +80,42 @@ class Paths:
         nets, to = nets[: to.size], to[: nets.size]
         switches = (nets != CONSTANT) & (to != CONSTANT)
         nets, to = nets[switches], to[switches]
-        delay = (one.timed.exit[nets] + other.timed.entry[to]).repeat(2).astype(np.float32)
-        self._edges.append((nodes_of(nets) + one.base, nodes_of(to) + other.base, delay))
+        source, sink = nodes_of(nets) + one.base, nodes_of(to) + other.base
+        leaving, entering = one.timed.exit[nets].repeat(2), other.timed.entry[to].repeat(2)
+        self._edges.append((source, sink, (leaving + entering).astype(np.float32)))
+        self._crossings.append((source, sink, leaving, entering))
+
+    def boundaries(self) -> dict[str, Boundary]:
+        """What the rest of the design asks of each module."""
+        (source, sink, delay), to_go = self._graph, np.full(self._nodes, NEVER, np.float32)
+        for instance in self.instances:
+            ends, setups = instance.timed.ends, instance.timed.setups.astype(np.float32)
+            np.maximum.at(to_go, nodes_of(ends) + instance.base, setups.repeat(2))
+        for edges in reversed(self._levels):
+            relax(to_go, source[edges], to_go[sink[edges]] + delay[edges])
+
+        before, after = np.full(self._nodes, NEVER), np.full(self._nodes, NEVER)
+        for source, sink, leaving, entering in self._crossings:
+            np.maximum.at(before, sink, self._arrival[source] + leaving)
+            np.maximum.at(after, source, to_go[sink] + entering)
+        for nets in self.instances[0].timed.inputs.values():
+            before[nodes_of(nets)] = 0
+
+        def worst(times: np.ndarray, name: str) -> np.ndarray:
+            nodes = self._modules[name].arrival.size
+            copies = [times[each.base :][:nodes] for each in self.instances if each.module == name]
+            return later_edge(np.max(copies, axis=0))
+
+        return {
+            name: Boundary(timed.nets, worst(before, name), worst(after, name))
+            for name, timed in self._modules.items()
+        }
+
+    @cached_property
+    def longest(self) -> float:
+        """The time of the critical path."""
+        found = filter(None, map(self.longest_into, self.instances))
+        return max((path[-1].time for path in found), default=0)
 
     def longest_into(self, instance: Instance) -> list[Step]:
         """The longest path that ends in one of its own registers or RAMs. It may have none."""

@@ -1,7 +1,7 @@
 """RAMs are not mapped, but stand as macros. This model is in terms of the library's own cells.
 
-An array that is read on a clock edge is an SRAM. One that is read without a clock, as the queues
-are, is flip-flops with a multiplexer for each read port.
+An array that is read on a clock edge is an SRAM. So is a queue, whose read address is a register of
+its own. Any other array is flip-flops with a multiplexer for each read port.
 """
 
 from dataclasses import dataclass

@@ -128,7 +128,7 @@ def report_on(design: Synthesised, library: Library, macs_per_cycle: int = 0) ->
 def synthesise_chip(
     config: Config, library: Library, target_mhz: float | None, progress: Progress = quiet
 ) -> Report:
-    """Modules on paths too long for the target get more effort. Without a target, none does."""
+    """Paths that are too long for the target are mapped again. Without a target, none is."""
     progress("elaborating the chip")
     design = convert(Chip(config), "chip", Style.EXPORT, gate_clocks=True)
     period = _PS_PER_MICROSECOND / target_mhz if target_mhz else float("inf")
