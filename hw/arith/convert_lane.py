@@ -30,7 +30,8 @@ def _box(value: Value) -> Value:
 class ConvertLane(Lane):
     """Every `ConvertOp`. The timing is `Lane`'s.
 
-    Stage 1 finishes whatever needs no rounding. Stage 2 rounds, to a float or to an integer.
+    Stage 1 finishes whatever needs no rounding. Stage 2 shifts, and stage 3 rounds, to a float or
+    to an integer.
     """
 
     def __init__(self) -> None:
@@ -57,8 +58,8 @@ class ConvertLane(Lane):
         half = register(m, "s2_half", half | packs)
         rounding = register(m, "s2_rounding", Mux(packs, Rounding.NEAREST_EVEN, rounding))
 
-        as_float = wire(m, "as_float", round_to_float(m, x, half, rounding))
-        upper = round_to_float(m, y, half=1)
+        as_float = wire(m, "as_float", round_to_float(m, x, half, rounding, cycles=1))
+        upper = round_to_float(m, y, half=1, cycles=1)
         as_integer = self._to_integer(m, x, op == ConvertOp.TO_INT, rounding)
         rounded = {
             (ConvertOp.FROM_INT, ConvertOp.FROM_UINT, ConvertOp.RESIZE): as_float,
@@ -66,14 +67,15 @@ class ConvertLane(Lane):
             (ConvertOp.TO_INT, ConvertOp.TO_UINT): as_integer,
         }
         require_all(ConvertOp, [each for ops in [*results, *rounded] for each in ops], self)
-        s3_result = Signal(32, reset_less=True)
+        op, exact = register(m, "s3_op", op), register(m, "s3_exact", exact)
+        s4_result = Signal(32, reset_less=True)
         with m.Switch(op):
             for ops, value in rounded.items():
                 with m.Case(*ops):
-                    m.d.sync += s3_result.eq(value)
+                    m.d.sync += s4_result.eq(value)
             with m.Default():  # Stage 1 has finished it.
-                m.d.sync += s3_result.eq(exact)
-        m.d.comb += self.result.eq(s3_result)
+                m.d.sync += s4_result.eq(exact)
+        m.d.comb += self.result.eq(s4_result)
         return m
 
     def _exact(
@@ -109,6 +111,9 @@ class ConvertLane(Lane):
         """What does not fit becomes the nearest integer that does; NaN becomes the largest."""
         x = replace(x, negative=x.negative & ~x.nan)
         kept = shift_right_sticky(m, x.significand.shift_left(2), (-x.exponent).as_unsigned())
+
+        kept, x = register(m, "s3_kept", kept), x.held(m, "s3_x", "sync")
+        signed, rounding = register(m, "s3_signed", signed), register(m, "s3_rounding", rounding)
         size = wire(m, "whole", kept[2:] + rounds_up(rounding, x.negative, kept))
         limit = Mux(signed, 2**31 - 1 + x.negative, Mux(x.negative, 0, 2**32 - 1))
         too_large = x.nan | x.infinite | (x.exponent > 0) | (size > limit)

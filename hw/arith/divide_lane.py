@@ -1,7 +1,8 @@
 """One thread's division and square root, by the long method taught in school.
 
-Each step brings down the next bit (for a root, the next two), and subtracts the divisor (for a
-root, a number made from the answer so far) if it fits. Whether it did is the answer's next bit.
+Each step finds two bits of the answer, a digit from 0 to 3. It brings down the next two bits (for a
+root, the next four), and subtracts the largest multiple of the divisor that fits. For a root, the
+divisor is made from the answer so far: a digit d after an answer a adds (8a + d) * d to its square.
 """
 
 from dataclasses import replace
@@ -17,8 +18,8 @@ from warploom.hw.arith.shifters import normalise
 from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.wires import wire
 
-_STEPS = 4  # In a cycle.
-_FLOAT_STEPS = 28  # 24 bits and the guard bit, even after a leading zero.
+_BITS = 4  # Of the answer, in a cycle: two steps.
+_FLOAT_BITS = 28  # 24 bits and the guard bit, even after a leading zero.
 _FLOATS = [DivideOp.FDIV, DivideOp.FSQRT]
 _QUOTIENTS = [DivideOp.DIV, DivideOp.DIVU]
 _REMAINDERS = [DivideOp.REM, DivideOp.REMU]
@@ -50,25 +51,25 @@ class DivideLane(Lane):
         y = unpack(m, "y", b, half).normalised(m).held(m, "y_normal")
         signed = op.matches(DivideOp.DIV, DivideOp.REM)
         a_negative, b_negative = signed & a[31], signed & b[31]
-        dividend, skipped = normalise(m, wire(m, "size", Mux(a_negative, -a, a)[:32]), _STEPS)
+        dividend, skipped = normalise(m, wire(m, "size", Mux(a_negative, -a, a)[:32]), _BITS)
 
         pending, remainder, answer, divisor = Signal(32), Signal(32), Signal(32), Signal(32)
-        cycles, preparing = Signal(range(32 // _STEPS + 1)), Signal()
+        cycles, preparing = Signal(range(32 // _BITS + 1)), Signal()
         stepped = pending, remainder, answer
-        for _ in range(_STEPS):
+        for _ in range(_BITS // 2):
             stepped = self._step(m, root, divisor, *stepped)
 
         m.d.sync += preparing.eq(self.start)
         m.d.comb += self.done.eq(~preparing & (cycles == 0))
         with m.If(preparing):
-            m.d.sync += [answer.eq(0), remainder.eq(0), cycles.eq(_FLOAT_STEPS // _STEPS)]
+            m.d.sync += [answer.eq(0), remainder.eq(0), cycles.eq(_FLOAT_BITS // _BITS)]
             with m.If(root):  # Only an even exponent can be halved.
                 m.d.sync += pending.eq(x.significand.shift_left(8) >> x.exponent[0])
             with m.Elif(floating):
                 m.d.sync += Cat(pending, remainder).eq(x.significand.shift_left(31))
                 m.d.sync += divisor.eq(y.significand)
             with m.Else():
-                m.d.sync += [pending.eq(dividend), cycles.eq(32 // _STEPS - skipped)]
+                m.d.sync += [pending.eq(dividend), cycles.eq(32 // _BITS - skipped)]
                 m.d.sync += divisor.eq(Mux(b_negative, -b, b))
         with m.Elif(cycles != 0):
             m.d.sync += [
@@ -78,7 +79,7 @@ class DivideLane(Lane):
 
         # All of a float but its digits is known early, and waits in registers.
         scale = choose(root, self._root(x), self._quotient(x, y)).held(m, "scale", "sync")
-        digits = Cat(remainder.any(), answer[:_FLOAT_STEPS])
+        digits = Cat(remainder.any(), answer[:_FLOAT_BITS])
         real = replace(scale, significand=wire(m, "digits", Mux(scale.significand, digits, 0)))
         rounded = round_to_float(m, real, half, rounding)
         with m.If(floating):
@@ -99,23 +100,28 @@ class DivideLane(Lane):
         answer: Value,
     ) -> tuple[Value, Value, Value]:
         pair = Cat(pending, remainder)
-        pending = Mux(root, pending.shift_left(2), pending.shift_left(1))[:32]
-        remainder = wire(m, "brought_down", Mux(root, pair[30:], pair[31:]))
-        trial = wire(m, "trial", Mux(root, Cat(Const(1, 2), answer), divisor))
-        fits = wire(m, "fits", remainder >= trial)
-        remainder = wire(m, "left", Mux(fits, remainder - trial, remainder)[:32])
-        return wire(m, "to_come", pending), remainder, wire(m, "so_far", Cat(fits, answer[:31]))
+        pending = Mux(root, pending.shift_left(4), pending.shift_left(2))[:32]
+        brought_down = wire(m, "brought_down", Mux(root, pair[28:62], pair[30:]))
+
+        # All three multiples are tried side by side.
+        digit, left = Const(0, 2), brought_down
+        for times in (1, 2, 3):
+            trial = wire(m, "trial", Mux(root, Cat(Const(times, 3), answer[:29]), divisor))
+            rest = wire(m, "rest", brought_down - times * trial)
+            digit, left = Mux(rest < 0, digit, times), Mux(rest < 0, left, rest)
+        answer = Cat(digit, answer[:30])
+        return wire(m, "to_come", pending), wire(m, "left", left[:32]), wire(m, "so_far", answer)
 
     def _quotient(self, x: Number, y: Number) -> Number:
         """What the digits' last place is worth; likewise `_root`."""
         return Number(
             negative=x.negative ^ y.negative,
-            exponent=x.exponent - y.exponent - _FLOAT_STEPS,
+            exponent=x.exponent - y.exponent - _FLOAT_BITS,
             significand=~y.infinite,
             infinite=x.infinite | y.zero,
             nan=x.nan | y.nan | (x.zero & y.zero) | (x.infinite & y.infinite),
         )
 
     def _root(self, x: Number) -> Number:
-        exponent = (x.exponent + 25).shift_right(1) - (_FLOAT_STEPS + 1)
+        exponent = (x.exponent + 25).shift_right(1) - (_FLOAT_BITS + 1)
         return Number(x.negative, exponent, Const(1), x.infinite, x.nan | (x.negative & ~x.zero))

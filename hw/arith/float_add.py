@@ -11,8 +11,10 @@ from warploom.hw.arith.rounding import round_to_float
 class FloatAdd(wiring.Component):
     """``result`` is ``a + b`` to nearest even, with subnormals.
 
-    Latency: 1 cycle, which falls between adding and rounding.
+    Latency: 2 cycles. It compares the exponents, adds, and rounds, each in a cycle of its own.
     """
+
+    latency = 2
 
     a: Signal  # An FP32 number.
     b: Signal  # Another.
@@ -24,6 +26,6 @@ class FloatAdd(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         x, y = unpack_format(self.a, SINGLE), unpack_format(self.b, SINGLE)
-        total = add_singles(m, x, y).held(m, "sum", "sync")
+        total = add_singles(m, x, y, cycles=1).held(m, "sum", "sync")
         m.d.comb += self.result.eq(round_to_float(m, total))
         return m

@@ -17,7 +17,7 @@ from amaranth.lib import data
 
 from warploom.arch.operations import Rounding
 from warploom.hw.arith.shifters import normalise, shift_right_sticky
-from warploom.hw.parts.wires import wire
+from warploom.hw.parts.wires import register, wire
 
 SINGLE = data.StructLayout({"fraction": 23, "exponent": 8, "negative": 1})
 HALF = data.StructLayout({"fraction": 10, "exponent": 5, "negative": 1})
@@ -66,6 +66,13 @@ class Number:
             m.d[domain] += signals[field.name].eq(value)
         return Number(**signals)
 
+    def delayed(self, m: Module, name: str, cycles: int) -> "Number":
+        """The number as it was ``cycles`` ago."""
+        number = self
+        for _ in range(cycles):
+            number = number.held(m, name, "sync")
+        return number
+
 
 def unpack_format(bits: Value, layout: data.StructLayout) -> Number:
     """Take apart the low bits of `bits` as `SINGLE` or `HALF`, to a 24-bit significand."""
@@ -110,17 +117,23 @@ def multiply(x: Number, y: Number) -> Number:
     )
 
 
-def add(m: Module, x: Number, y: Number, rounding: ValueLike) -> Number:
+def add(m: Module, x: Number, y: Number, rounding: ValueLike, cycles: int = 0) -> Number:
     """The sum, exact enough to round correctly. Both come widened to the same binary point.
 
     The one with the lower exponent moves right. It loses bits only when it is too small to cancel
     the other, so one sticky bit can stand for all of them.
+    With ``cycles=1`` it compares the exponents in this cycle, and adds in the next. ``rounding``
+    belongs to the cycle that adds.
     """
     distance = wire(m, "distance", x.exponent - y.exponent)
-    x_leads = wire(m, "x_leads", (distance >= 0) & (x.significand != 0))
+    x_is_higher = register(m, "x_is_higher", distance >= 0, cycles)
+    apart = register(m, "apart", abs(distance), cycles)
+    x, y = x.delayed(m, "augend", cycles), y.delayed(m, "addend", cycles)
+
+    x_leads = wire(m, "x_leads", x_is_higher & (x.significand != 0))
     leading = wire(m, "leading", Mux(x_leads, x.significand, y.significand))
     trailing = wire(m, "trailing", Mux(x_leads, y.significand, x.significand))
-    trailing = shift_right_sticky(m, trailing, wire(m, "apart", abs(distance)))
+    trailing = shift_right_sticky(m, trailing, apart)
 
     opposed = wire(m, "opposed", x.negative ^ y.negative)
     overtaken = wire(m, "overtaken", opposed & (trailing > leading))
@@ -136,18 +149,19 @@ def add(m: Module, x: Number, y: Number, rounding: ValueLike) -> Number:
     )
 
 
-def add_singles(m: Module, x: Number, y: Number) -> Number:
+def add_singles(m: Module, x: Number, y: Number, cycles: int = 0) -> Number:
     """The sum of two 24-bit numbers, to be rounded to nearest even.
 
     It takes three more bits: guard and sticky, and one for a difference that loses its top place.
     """
-    return add(m, x.widened(3).held(m, "x"), y.widened(3).held(m, "y"), Rounding.NEAREST_EVEN)
+    x, y = x.widened(3).held(m, "x"), y.widened(3).held(m, "y")
+    return add(m, x, y, Rounding.NEAREST_EVEN, cycles)
 
 
 def fused_add(m: Module, product: Number, addend: Number, rounding: ValueLike) -> Number:
     """The sum of a product, which has two bits before its binary point, and an operand.
 
     With 13 more bits below it, even the product of a subnormal has enough to be rounded as it is.
+    The sum comes a cycle later, so that the exponents are compared while the multiplier works.
     """
-    product = product.widened(13)
-    return add(m, product, addend.widened(13 + 23), rounding)
+    return add(m, product.widened(13), addend.widened(13 + 23), rounding, cycles=1)

@@ -5,7 +5,7 @@ multiplication is ``a * b + 0``, so this one datapath does all three, in FP32 or
 
 ::
 
-    stage 1: unpack, multiply  >  stage 2: align, add  >  stage 3: normalise, round
+    stage 1: unpack, multiply  >  stage 2: align, add  >  stage 3: normalise  >  stage 4: round
 """
 
 from dataclasses import replace
@@ -45,10 +45,9 @@ class FmaLane(Lane):
         # Only a zero of the product's own sign leaves a zero product as it is.
         addend = replace(addend, negative=Mux(multiplies, product.negative, addend.negative))
 
-        product, addend = product.held(m, "s2_product", "sync"), addend.held(m, "s2_addend", "sync")
         half, rounding = register(m, "s2_half", half), register(m, "s2_rounding", rounding)
         total = fused_add(m, product, addend, rounding).held(m, "s3_sum", "sync")
 
         half, rounding = register(m, "s3_half", half), register(m, "s3_rounding", rounding)
-        m.d.comb += self.result.eq(round_to_float(m, total, half, rounding))
+        m.d.comb += self.result.eq(round_to_float(m, total, half, rounding, cycles=1))
         return m

@@ -3,7 +3,7 @@
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, ValueLike
 
 from warploom.arch.operations import IntOp
-from warploom.hw.arith.lane import LATENCY, Lane
+from warploom.hw.arith.lane import Lane
 from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.wires import register, wire
 
@@ -17,6 +17,17 @@ def _bytes(word: Value) -> list[Value]:
 def _picked_byte(pair: Value, digit: Value) -> Value:
     byte = pair.word_select(digit[:3], 8)
     return Mux(digit[3], byte[7].replicate(8), byte)
+
+
+def _choose(m: Module, op: Value, results: Results, otherwise: ValueLike) -> Value:
+    chosen = Signal(32)
+    with m.Switch(op):
+        for name, value in results.items():
+            with m.Case(name):
+                m.d.comb += chosen.eq(value)
+        with m.Default():
+            m.d.comb += chosen.eq(otherwise)
+    return chosen
 
 
 class IntLane(Lane):
@@ -33,16 +44,15 @@ class IntLane(Lane):
             **self._compare(m, op, a, b),
             **self._shift(m, op, a, b, c),
             **self._count(m, op, a),
-            **self._multiply(m, op, a, b, c),
-            **self._dot(m, op, a, b, c),
         }
-        require_all(IntOp, results, self)
-        chosen = Signal(32)
-        with m.Switch(op):
-            for name, value in results.items():
-                with m.Case(name):
-                    m.d.comb += chosen.eq(value)
-        m.d.comb += self.result.eq(register(m, "s3_result", chosen, LATENCY - 1))
+        term = register(m, "s2_c", c)
+        products = self._multiply(m, op, a, b, term) | self._dot(m, op, a, b, term)
+        require_all(IntOp, [*results, *products], self)
+
+        # Stage 1 finishes all but the products, which stage 2 completes.
+        quick = register(m, "s2_result", _choose(m, op, results, 0))
+        chosen = _choose(m, register(m, "s2_op", op), products, quick)
+        m.d.comb += self.result.eq(register(m, "result", chosen, self.latency - 2))
         return m
 
     def _simple(self, a: Value, b: Value, c: Value) -> Results:
@@ -104,21 +114,21 @@ class IntLane(Lane):
             counts = wire(m, "counts", ((counts & even) + (counts[width:] & even))[:32])
         return dict.fromkeys([IntOp.CLZ, IntOp.CTZ, IntOp.CPOP], counts)
 
-    def _multiply(self, m: Module, op: Value, a: Value, b: Value, c: Value) -> Results:
+    def _multiply(self, m: Module, op: Value, a: Value, b: Value, term: Value) -> Results:
         """A negative factor read as unsigned is 2**32 too large: the high word takes that off."""
-        product = wire(m, "product", a * b)
+        product = register(m, "s2_product", a * b)
         a_excess = Mux(a[31] & (op != IntOp.MULHU), b, 0)
         b_excess = Mux(b[31] & (op == IntOp.MULH), a, 0)
-        high = wire(m, "high", ((product[32:] - a_excess)[:32] - b_excess)[:32])
+        high = product[32:] - register(m, "s2_excess", (a_excess + b_excess)[:32])
         return {
             IntOp.MUL: product[:32],
-            IntOp.MAD: product[:32] + c,
+            IntOp.MAD: product[:32] + term,
             **dict.fromkeys([IntOp.MULH, IntOp.MULHSU, IntOp.MULHU], high),
         }
 
-    def _dot(self, m: Module, op: Value, a: Value, b: Value, c: Value) -> Results:
+    def _dot(self, m: Module, op: Value, a: Value, b: Value, term: Value) -> Results:
         signed = wire(m, "signed_bytes", op == IntOp.DP4A)
         xs, ys = ([Cat(x, x[7] & signed).as_signed() for x in _bytes(word)] for word in (a, b))
         products = [x * y for x, y in zip(xs, ys, strict=True)]
-        total = wire(m, "dot", (c + sum(products[1:], products[0]))[:32])
+        total = term + register(m, "s2_dot", sum(products[1:], products[0]))
         return {IntOp.DP4A: total, IntOp.DP4AU: total}

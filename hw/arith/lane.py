@@ -14,16 +14,19 @@ from amaranth.lib.wiring import In, Out
 from warploom.arch.operations import Rounding
 from warploom.hw.parts.wires import register
 
-LATENCY = 3
+LATENCY = 4
 
 
 class Lane(wiring.Component):
     """Computes ``op`` on ``a``, ``b`` and ``c``. Names in a pipeline begin with their stage.
 
-    Latency: `LATENCY` cycles. The inputs go straight into registers.
+    Latency: ``latency`` cycles. The inputs go straight into registers, and the last stage is short,
+    since the register file takes its share of both cycles.
     Throughput: 1 operation per cycle.
     Backpressure: none; stop the lane's clock to stall it.
     """
+
+    latency = LATENCY
 
     op: Signal  # The operation, of the unit's own enum.
     a: Signal  # The first operand.
@@ -31,7 +34,7 @@ class Lane(wiring.Component):
     c: Signal  # The third.
     half: Signal  # The operands are FP16, and not FP32.
     rounding: Signal  # The IEEE 754 rounding mode.
-    result: Signal  # The result, LATENCY cycles later.
+    result: Signal  # The result, `latency` cycles later.
 
     def __init__(self, operations: type[Enum], **more_ports: wiring.Member) -> None:
         operands = {"a": In(32), "b": In(32), "c": In(32)}

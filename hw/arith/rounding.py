@@ -4,6 +4,8 @@ An exact result is cut to the bits that fit. Two more say what was cut: the *gua
 half of the last place, and the *sticky* bit says whether there was anything below that.
 """
 
+from dataclasses import replace
+
 from amaranth.hdl import Cat, Const, Module, Mux, Value, ValueLike
 
 from warploom.arch.operations import Rounding
@@ -18,7 +20,7 @@ from warploom.hw.arith.floats import (
     Number,
 )
 from warploom.hw.arith.shifters import normalise, shift_right_sticky
-from warploom.hw.parts.wires import wire
+from warploom.hw.parts.wires import register, wire
 
 
 def rounds_up(rounding: ValueLike, negative: Value, bits: Value) -> Value:
@@ -39,9 +41,26 @@ def _top(value: Value, width: int) -> Value:
 
 
 def round_to_float(
-    m: Module, x: Number, half: ValueLike = 0, rounding: ValueLike = Rounding.NEAREST_EVEN
+    m: Module,
+    x: Number,
+    half: ValueLike = 0,
+    rounding: ValueLike = Rounding.NEAREST_EVEN,
+    cycles: int = 0,
 ) -> Value:
-    """The register that holds `x` rounded to FP32, or to FP16 if `half`."""
+    """The register that holds `x` rounded to FP32, or to FP16 if `half`.
+
+    With ``cycles=1`` it normalises in this cycle, and rounds in the next.
+    """
+    cut = _cut(m, x, half).delayed(m, "cut", cycles)
+    half, rounding = (
+        register(m, name, setting, cycles) if isinstance(setting, Value) else setting
+        for name, setting in [("cut_half", half), ("cut_rounding", rounding)]
+    )
+    return _round(m, cut, half, rounding)
+
+
+def _cut(m: Module, x: Number, half: ValueLike) -> Number:
+    """The bits that fit, with guard and sticky. Its exponent is the format's field, less one."""
     significand = Cat(Const(0, max(0, 26 - len(x.significand))), x.significand)
     bias = Mux(half, HALF_BIAS, SINGLE_BIAS) + (len(x.significand) - 2)
 
@@ -52,10 +71,15 @@ def round_to_float(
     raised, moves = normalise(m, significand, at_most=room[:9])
     lowered = shift_right_sticky(m, _top(significand, 26), (-room).as_unsigned())
     bits = wire(m, "bits", Mux(room < 0, lowered, _top(raised, 26)))
-    kept = wire(m, "kept", Mux(half, _top(bits, 13), bits))
-
-    # Adding, not joining, lets the leading one and any carry from rounding raise the exponent.
     exponent = wire(m, "exponent", Mux((room < 0) | (significand == 0), 0, (room - moves)[:9]))
+    return replace(
+        x, exponent=exponent, significand=wire(m, "kept", Mux(half, _top(bits, 13), bits))
+    )
+
+
+def _round(m: Module, x: Number, half: ValueLike, rounding: ValueLike) -> Value:
+    # Adding, not joining, lets the leading one and any carry from rounding raise the exponent.
+    exponent, kept = x.exponent[:9], x.significand
     up = rounds_up(rounding, x.negative, kept)
     size = wire(
         m, "size", Mux(half, exponent.shift_left(10), exponent.shift_left(23)) + kept[2:] + up

@@ -6,7 +6,7 @@ stretch of that.
 
 ::
 
-    stage 1: reduce, look up  >  stage 2: evaluate the parabola  >  stage 3: scale, round
+    1: reduce, look up  >  2, 3: evaluate the parabola  >  4: scale, normalise  >  5: round
 """
 
 from dataclasses import replace
@@ -36,6 +36,8 @@ _WHOLE_BITS = 8  # exp2 of anything beyond 2**8 is as good as zero or infinite.
 class SpecialLane(Lane):
     """Every `SpecialOp`, within the errors in docs/numerics.md. The timing is `Lane`'s."""
 
+    latency = 5
+
     def __init__(self) -> None:
         super().__init__(SpecialOp)
 
@@ -49,16 +51,17 @@ class SpecialLane(Lane):
         m.submodules.table = table = memory.Memory(shape=_PARABOLA, depth=len(rows), init=rows)
         lookup = table.read_port()
         m.d.comb += lookup.addr.eq(Cat(fraction[OFFSET_BITS:], curve))
-        t, whole = register(m, "s2_t", fraction[:OFFSET_BITS]), register(m, "s2_whole", whole)
-        op, x = register(m, "s2_op", op), x.held(m, "s2_x", "sync")
+        t = register(m, "s2_t", fraction[:OFFSET_BITS])
 
+        # Horner's rule, with one multiplication in each stage.
         parabola = _PARABOLA(lookup.data)
-        slope = wire(m, "slope", parabola.c1 + (parabola.c2 * t).shift_right(OFFSET_BITS))
-        value = register(m, "s3_value", (parabola.c0 + (slope * t).shift_right(OFFSET_BITS))[:29])
-        op, whole = register(m, "s3_op", op), register(m, "s3_whole", whole)
+        slope = register(m, "s3_slope", parabola.c1 + (parabola.c2 * t).shift_right(OFFSET_BITS))
+        c0, t = register(m, "s3_c0", parabola.c0), register(m, "s3_t", t)
+        value = register(m, "s4_value", (c0 + (slope * t).shift_right(OFFSET_BITS))[:29])
 
-        result = self._assemble(m, op, x.held(m, "s3_x", "sync"), whole, value).held(m, "exact")
-        m.d.comb += self.result.eq(round_to_float(m, result))
+        op, whole = register(m, "s4_op", op, 3), register(m, "s4_whole", whole, 3)
+        result = self._assemble(m, op, x.delayed(m, "s4_x", 3), whole, value).held(m, "exact")
+        m.d.comb += self.result.eq(round_to_float(m, result, cycles=1))
         return m
 
     def _reduce(self, m: Module, op: Value, x: Number) -> tuple[Value, Value, Value]:

@@ -92,7 +92,7 @@ class Core(wiring.Component):
 
         # Loads and stores go to the L1 or to the banks of shared memory.
         connect(m, execute.memory, load_store.beats)
-        connect(m, load_store.lookup, simt.address_lookup)
+        connect(m, execute.address_lookup, simt.address_lookup)
         connect(m, load_store.bus, l1.core)
         connect(m, load_store.banks, tensor.lanes)
         connect(m, load_store.global_results, execute.global_results)

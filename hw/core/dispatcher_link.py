@@ -50,9 +50,10 @@ def connect_dispatcher(
     # The first fault is kept until a reset, and stops this core before the others hear of it.
     has_faulted = dispatch.fault.kind != Fault.NONE
     m.d.comb += issue.halt.eq(dispatch.halt | has_faulted)
-    for fault in (simt.fault, load_store.fault):
-        with m.If((fault.kind != Fault.NONE) & ~has_faulted):
-            m.d.sync += dispatch.fault.eq(fault)
+    with m.If(~has_faulted):
+        m.d.sync += dispatch.fault.eq(
+            Mux(simt.fault.kind != Fault.NONE, simt.fault, load_store.fault)
+        )
 
     accessing = execute.in_memory_queue.any() | ~load_store.idle | ~l1.idle
     m.d.sync += dispatch.idle.eq(~accessing & tensor.idle & ~fetch.active)

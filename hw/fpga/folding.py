@@ -7,11 +7,9 @@ from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
 
 FOLDED = Sizing(
     unit_queue_limit=1,
-    merged_requests=1,
     client_responses=1,
     outstanding_limit=1,
     accumulator_sections=1,
-    bounds_check_cycles=1,  # An FPGA cannot multiply and compare within a cycle.
     matrix_instructions=False,
 )
 

@@ -6,11 +6,11 @@ from amaranth.hdl import Cat, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.arch.config import WARP_SIZE
+from warploom.arch.address_map import WINDOW_SHIFT
+from warploom.arch.config import GRANULES, WARP_SIZE
 from warploom.arch.isa import REGISTERS
 from warploom.arch.operations import AtomicOp, Rounding, Unit
 from warploom.arch.registers import Fault
-from warploom.hw.parts.bits import one_hot, tree
 from warploom.hw.parts.ports import Port, flow
 
 WARP_BITS = 6  # Enough for the number of a warp slot in the largest core.
@@ -63,11 +63,15 @@ Buffered = data.StructLayout(
 #: What an instruction waits for before it can issue.
 Needs = data.StructLayout(
     {
-        "registers": REGISTERS,
+        "registers": REGISTERS,  # A mask of all that it reads or writes.
+        "results": REGISTERS,  # A mask of those that it writes.
         "unit": Unit,
         "settled": 1,  # The warp's memory instructions must have left the load/store queue.
     }
 )
+
+#: An instruction of this warp issues, and takes a place in the queue of this unit.
+Booking = data.StructLayout({"warp": WARP_BITS, "unit": Unit})
 
 #: The threads of a warp that run next, and what fetch must know about the others.
 Group = data.StructLayout(
@@ -99,6 +103,18 @@ def operands(lanes: int, count: int) -> data.StructLayout:
             "last": 1,
         }
     )
+
+
+#: The first granule and the size of a block's shared and accumulator memory.
+Windows = data.StructLayout(
+    dict.fromkeys(["shared_base", "accumulator_base"], range(GRANULES))
+    | dict.fromkeys(["shared_bytes", "accumulator_bytes"], WINDOW_SHIFT)
+)
+
+
+def memory_operands(lanes: int) -> data.StructLayout:
+    """A beat for the load/store unit. Operand 0 is the address that it decodes first."""
+    return data.StructLayout({**operands(lanes, MAX_SOURCES).members, "windows": Windows})
 
 
 def result(lanes: int) -> data.StructLayout:
@@ -168,12 +184,3 @@ def register_after(register: Value, offset: Value | int, long: Value) -> Value:
     """The register ``offset`` places on. In the short form, a group wraps within its 32."""
     after = register + offset
     return Cat(after[:5], Mux(long, after[5:8], register[5:]))
-
-
-def results_of(instruction: data.View) -> Value:
-    """A mask of the registers that an instruction writes."""
-    first, count, long = instruction.register, instruction.results, instruction.long
-    masks = [
-        one_hot(register_after(first, n, long), REGISTERS, count > n) for n in range(MAX_RESULTS)
-    ]
-    return tree(Value.__or__, masks)

@@ -10,11 +10,9 @@ class Sizing:
     """How deep the queues are, and how much is done side by side."""
 
     unit_queue_limit: int = 5  # The most instructions that any unit's queue holds.
-    merged_requests: int = 2  # The queue behind the arbiter.
     client_responses: int = 16  # The queue of each of the arbiter's clients.
     outstanding_limit: int = 128  # The most writes that the L2 has on their way to DRAM.
     accumulator_sections: int = ACCUMULATOR_BANKS
-    bounds_check_cycles: int = 0  # Registers behind the multipliers that check a command's tiles.
     matrix_instructions: bool = True  # It has hardware for wmul, ldmatrix and cp.async.
 
 

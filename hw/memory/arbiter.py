@@ -18,6 +18,7 @@ from warploom.hw.parts.invariants import at_most_one, implies
 from warploom.hw.parts.ports import flow
 from warploom.hw.parts.queue import Queue
 from warploom.hw.parts.round_robin import RoundRobin
+from warploom.hw.parts.skid_buffer import SkidBuffer
 
 WAITING_RESPONSES = FULL_SIZE.client_responses
 
@@ -27,9 +28,9 @@ class Arbiter(wiring.Component):
 
     After a request with ``hold``, only the same client is served. ``ordered`` has the number of a
     client in the cycle that its request with ``last`` is accepted.
-    Latency: 1 cycle each way.
-    Throughput: 1 request and 1 response per cycle; half of that if its queues, of
-    ``requests`` and ``responses`` places, have only one.
+    Latency: none for a request, and 1 cycle for a response.
+    Throughput: 1 request and 1 response per cycle; half as many responses if their queues, of
+    ``responses`` places, have only one.
     """
 
     clients: list[BusPort]  # The caches, copy engines and command queues.
@@ -38,8 +39,8 @@ class Arbiter(wiring.Component):
     ordered: stream.Interface  # A traced request of this client is accepted.
     idle: Signal  # No request or response is queued.
 
-    def __init__(self, clients: int, requests: int = 2, responses: int = WAITING_RESPONSES) -> None:
-        self.waiting_requests, self.waiting_responses = requests, responses
+    def __init__(self, clients: int, responses: int = WAITING_RESPONSES) -> None:
+        self.waiting_responses = responses
         merged = {"request": Out(requests_from(clients)), "response": In(responses_to(clients))}
         status = {"ordered": Out(flow(range(clients))), "idle": Out(1)}
         super().__init__({"clients": In(Bus).array(clients), **merged, **status})
@@ -47,11 +48,11 @@ class Arbiter(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.turns = turns = RoundRobin(len(self.clients))
-        merged = Queue(self.request.payload.shape(), self.waiting_requests)
-        m.submodules.merged = sleeps_when_idle(merged, merged.put.valid | merged.get.valid)
+        merged = SkidBuffer(self.request.payload.shape())
+        m.submodules.merged = sleeps_when_idle(merged, merged.get.valid)
         connect(m, merged.get, flipped(self.request))
 
-        # Requests: the client whose turn it is goes into the one queue. This is the ordering point.
+        # Requests: the client whose turn it is is accepted. This is the ordering point.
         asking = Cat(client.request.valid for client in self.clients)
         shut_out, request = Signal.like(turns.grant), merged.put.payload.request
         m.d.comb += [
@@ -83,7 +84,7 @@ class Arbiter(wiring.Component):
             ]
         room = Cat(queue.put.ready for queue in queues)
         m.d.comb += self.response.ready.eq(room.bit_select(self.response.payload.client, 1))
-        m.d.comb += self.idle.eq(~Cat(queue.get.valid for queue in [merged, *queues]).any())
+        m.d.comb += self.idle.eq(merged.put.ready & ~Cat(queue.get.valid for queue in queues).any())
         m.d.sync += [
             Assert(
                 implies(turns.served, at_most_one(turns.grant)), "two clients are served at once"

@@ -18,7 +18,7 @@ class AtomicAlu(wiring.Component):
     """``new`` is what an atomic leaves in place of ``old``.
 
     Only CAS64 acts on the upper 32 bits; the others pass those of ``old`` through.
-    Latency: none, but for FADD, whose inputs must have been there for a cycle.
+    Latency: none, but for FADD, whose inputs must have been there for `FloatAdd.latency` cycles.
     """
 
     op: Signal  # The operation.

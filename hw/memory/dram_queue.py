@@ -15,10 +15,11 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch.config import DRAM_BANKS
 from warploom.hw.memory.dram_pins import ROW_BITS, Bank, Place
-from warploom.hw.parts.bits import encode, lowest_bit, one_hot, select
-from warploom.hw.parts.invariants import implies
-from warploom.hw.parts.ports import flow
+from warploom.hw.parts.bits import first_set, one_hot, select
+from warploom.hw.parts.invariants import implies, subset
+from warploom.hw.parts.ports import flow, moves
 from warploom.hw.parts.search import rows_equal_to
+from warploom.hw.parts.wires import wire
 
 Row = data.StructLayout({"row": ROW_BITS, "bank": Bank})
 
@@ -32,7 +33,8 @@ class RequestQueue(wiring.Component):
     """A ring of ``depth`` reads, or of writes. Without ``reorder`` only the oldest can be served.
 
     The scheduler says which banks could take a command now, and the queue offers its best request.
-    Latency: a request is offered from the cycle after ``put``. Offers follow the masks at once.
+    Latency: a request counts from the cycle after ``put``. ``column`` follows its mask at once, and
+    ``row`` a cycle later.
     """
 
     put: stream.Interface  # A new request.
@@ -81,15 +83,15 @@ class RequestQueue(wiring.Component):
 
         def oldest(slots: Value) -> Value:
             # The ring wraps, so the slots from the head upward are older than those below it.
-            early = slots & before_wrap
-            return lowest_bit(Mux(early.any(), early, slots))
+            slots, early = wire(m, "slots", slots), wire(m, "early", slots & before_wrap)
+            return Mux(early.any(), first_set(early), first_set(slots))
 
         # For each bank, the requests that still need their column command.
         unserved = [Signal(self.depth, name=f"unserved_{n}") for n in Bank]
         on_row = self._track_rows(m, places, unserved, entered)
         visible = unserved
         if not self.reorder:
-            first = oldest(reduce(or_, unserved))
+            first = one_hot(oldest(reduce(or_, unserved)), self.depth)
             visible = [slots & first for slots in unserved]
         m.d.comb += self.waiting.eq(Cat(slots.any() for slots in visible))
         m.d.comb += self.hits.eq(Cat((slots & on_row).any() for slots in visible))
@@ -99,31 +101,27 @@ class RequestQueue(wiring.Component):
         def within(banks: Value) -> Value:
             return reduce(or_, (Mux(banks[n], visible[n], 0) for n in Bank))
 
-        for_column, for_row = Signal(self.depth), Signal(self.depth)
         column, row = places.read_port(domain="comb"), places.read_port(domain="comb")
         with m.If(self.column.valid):
-            m.d.comb += for_column.eq(oldest(within(self.column_banks) & on_row))
-        with m.If(self.row.valid):
-            m.d.comb += for_row.eq(oldest(within(self.row_banks)))
+            m.d.comb += column.addr.eq(oldest(within(self.column_banks) & on_row))
+        wants_row = (self.row_banks & self.waiting).any()
+        m.d.sync += self.row.valid.eq(wants_row)
+        with m.If(wants_row):
+            m.d.sync += row.addr.eq(oldest(within(self.row_banks)))
         m.d.comb += [
             self.column.valid.eq((self.column_banks & self.hits).any()),
-            column.addr.eq(encode(for_column)),
             self.column.payload.place.eq(column.data),
             self.column.payload.slot.eq(column.addr),
-            self.row.valid.eq((self.row_banks & self.waiting).any()),
-            row.addr.eq(encode(for_row)),
             self.row.payload.eq(row.data),
         ]
         # A request is unserved from entering until its column command is taken.
+        served = wire(m, "served", one_hot(column.addr, self.depth, moves(self.column)))
         for bank, slots in enumerate(unserved):
             enters = write.en & (self.put.payload.bank == bank)
-            served = self.column.valid & self.column.ready & (column.data.bank == bank)
-            with m.If(enters | served):
-                m.d.sync += slots.eq(slots & ~Mux(served, for_column, 0) | Mux(enters, entered, 0))
+            with m.If(enters | moves(self.column)):
+                m.d.sync += slots.eq(slots & ~served | Mux(enters, entered, 0))
         m.d.sync += [
-            Assert(
-                implies(self.column.valid, for_column), "a row hit is offered, but there is none"
-            ),
+            Assert(subset(served, on_row), "a request is served that is no row hit"),
             Assert(implies(self.empty, ~self.waiting.any()), "an empty queue waits for a bank"),
         ]
         return m

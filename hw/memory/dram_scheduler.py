@@ -22,6 +22,7 @@ from warploom.hw.memory.dram_bank import BankState, DramBank, elapsed
 from warploom.hw.memory.dram_pins import COMMAND_PINS, ColumnCommand, CommandPort, Place, RowCommand
 from warploom.hw.memory.dram_queue import RequestQueue, Row, column_offers
 from warploom.hw.memory.dram_refresh import Phase
+from warploom.hw.parts.bits import one_hot
 from warploom.hw.parts.invariants import at_most_one, implies
 from warploom.hw.parts.ports import Port, flow
 from warploom.hw.parts.sharing import shared
@@ -45,7 +46,7 @@ class QueuePort(Port, Protocol):
     column_banks: Signal  # The banks that could take a READ or WRITE now.
     column: stream.Interface  # The oldest row hit in those banks.
     row_banks: Signal  # The banks that could take an ACTIVATE or PRECHARGE now.
-    row: stream.Interface  # The oldest request in those banks.
+    row: stream.Interface  # The oldest request in those banks, a cycle later.
     opened: stream.Interface  # Each ACTIVATE.
 
 
@@ -98,8 +99,8 @@ class DramScheduler(wiring.Component):
         writing, activate = Signal(), Signal()  # Whose turn it is; a row is being opened.
         self._columns(m, banks, open_, writing)
         activatable = Mux(self._may_activate(m, activate), closed, 0)
-        self._allow_rows(m, open_ & may_close, activatable, closed, writing)
-        self._rows(m, banks, closed, activate)
+        allowed = self._allow_rows(m, open_ & may_close, activatable, closed, writing)
+        self._rows(m, banks, closed, activate, self._choose_row(m, allowed, writing))
         self._take_turns(m, writing)
         return m
 
@@ -133,27 +134,47 @@ class DramScheduler(wiring.Component):
 
     def _allow_rows(
         self, m: Module, closable: Value, activatable: Value, closed: Value, writing: Value
-    ) -> None:
-        """Tells each queue in which banks it may ask for a row command."""
-        reads, writes = self.reads, self.writes
+    ) -> list[Value]:
+        """For each queue, the banks in which it may have a row command."""
+        reads, writes, masks = self.reads, self.writes, []
         for queue, has_turn, other in [(reads, ~writing, writes), (writes, writing, reads)]:
             # An open-page policy: a row is only closed when none of these requests hits it.
             candidates = closable & ~queue.hits | activatable
 
             # Out of turn, a queue gets the banks that the other has done with, once that has
-            # no row left to open.
-            other_is_set = ~(other.waiting & ~(other.hits & ~closed)).any()
+            # no row left to open. That is only a guess at the future, so last cycle's will do.
+            other_is_set = Signal()
+            m.d.sync += other_is_set.eq(~(other.waiting & ~(other.hits & ~closed)).any())
             left_over = Mux(other_is_set & self.config.dram_reorder, ~other.waiting, 0)
             allowed = candidates & Mux(has_turn, -1, left_over)
-            m.d.comb += queue.row_banks.eq(Mux(self.phase == Phase.WORKING, allowed, 0))
+            masks.append(wire(m, "allowed", Mux(self.phase == Phase.WORKING, allowed, 0)))
+        return masks
 
-    def _rows(self, m: Module, banks: list[DramBank], closed: Value, activate: Signal) -> None:
-        """Sends the row command that a queue asks for, or that of the refresher."""
-        reads, writes, pins = self.reads, self.writes, self.pins
-        precharge, place = Signal(), Signal(Place)
-        for queue in (reads, writes):
-            with m.If(queue.row.valid):
-                m.d.comb += place.eq(queue.row.payload)
+    def _choose_row(self, m: Module, allowed: list[Value], writing: Value) -> Value:
+        """Puts the place of an offer on the pins. Returns its bank as a mask, or else none.
+
+        A queue takes a cycle to find its offer, so the bank has to be allowed still.
+        """
+        queues, pins = (self.reads, self.writes), self.pins
+        for_read, for_write = (
+            wire(m, "offered", one_hot(queue.row.payload.bank, DRAM_BANKS, queue.row.valid) & mask)
+            for queue, mask in zip(queues, allowed, strict=True)
+        )
+        is_write = for_write.any() & (writing | ~for_read.any())  # If both ask, the turn decides.
+        chosen = wire(m, "chosen", Mux(is_write, for_write, for_read))
+        place = Place(Mux(is_write, self.writes.row.payload, self.reads.row.payload))
+        with m.If(chosen.any()):
+            m.d.sync += [pins.row_bank.eq(place.bank), pins.row.eq(place.row)]
+        for queue, mask, offered in zip(queues, allowed, (for_read, for_write), strict=True):
+            m.d.comb += queue.row_banks.eq(mask & ~offered)
+        return chosen
+
+    def _rows(
+        self, m: Module, banks: list[DramBank], closed: Value, activate: Signal, chosen: Value
+    ) -> None:
+        """Sends a row command to the ``chosen`` bank, or that of the refresher."""
+        pins = self.pins
+        for queue in (self.reads, self.writes):
             m.d.comb += [  # Both queues hear of each ACTIVATE, to find their new row hits.
                 queue.opened.valid.eq(pins.row_command == RowCommand.ACTIVATE),
                 queue.opened.payload.bank.eq(pins.row_bank),
@@ -161,16 +182,14 @@ class DramScheduler(wiring.Component):
             ]
 
         # A closed bank is activated. An open one holds the wrong row, and is precharged first.
-        with m.If(reads.row.valid | writes.row.valid):
-            m.d.comb += [activate.eq(closed.bit_select(place.bank, 1)), precharge.eq(~activate)]
-            m.d.sync += [pins.row_bank.eq(place.bank), pins.row.eq(place.row)]
         for n, bank in enumerate(banks):
-            m.d.comb += bank.activate.eq(activate & (place.bank == n))
-            m.d.comb += bank.precharge.eq(precharge & (place.bank == n) | self.precharge_all)
+            m.d.comb += bank.activate.eq(chosen[n] & closed[n])
+            m.d.comb += bank.precharge.eq(chosen[n] & ~closed[n] | self.precharge_all)
+        m.d.comb += activate.eq((chosen & closed).any())
 
         commands = {
             RowCommand.ACTIVATE: activate,
-            RowCommand.PRECHARGE: precharge,
+            RowCommand.PRECHARGE: (chosen & ~closed).any(),
             RowCommand.PRECHARGE_ALL: self.precharge_all,
             RowCommand.REFRESH: self.refresh,
         }
@@ -179,7 +198,6 @@ class DramScheduler(wiring.Component):
             with m.If(chosen):
                 m.d.sync += pins.row_command.eq(command)
         m.d.sync += [
-            Assert(~(reads.row.valid & writes.row.valid), "both queues want the row pins"),
             Assert(at_most_one(Cat(commands.values())), "two row commands fall in one cycle"),
             Assert(implies(self.refresh, self.closed), "a refresh finds a bank open"),
         ]

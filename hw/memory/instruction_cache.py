@@ -27,6 +27,7 @@ class InstructionCache(wiring.Component):
 
     read: Signal  # Looks up `address`.
     address: Signal  # In bytes from the start of DRAM.
+    cancel: Signal  # The lookup of the cycle before must not start a fill.
     hit: Signal  # The word that was asked for is here.
     word: Signal  # That word.
     next_word: Signal  # The one after it, if that word is at a multiple of 8 bytes.
@@ -37,7 +38,7 @@ class InstructionCache(wiring.Component):
 
     def __init__(self, size_bytes: int) -> None:
         self.sets = size_bytes // CODE_BLOCK_BYTES
-        inputs = {"read": In(1), "address": In(30), "invalidate": In(1)}
+        inputs = {"read": In(1), "address": In(30), "cancel": In(1), "invalidate": In(1)}
         outputs = {"hit": Out(1), "word": Out(32), "starts_fill": Out(1), "filling": Out(1)}
         super().__init__(inputs | outputs | {"next_word": Out(32), "bus": Out(Bus)})
 
@@ -53,19 +54,19 @@ class InstructionCache(wiring.Component):
 
         # Look-up: the tag and the line are read at once, and compared in the next cycle.
         wanted, asked = parts(self.address), Signal(parts)
-        present, may_fill = Signal(), Signal()
+        was_valid, may_fill = Signal.like(valid), Signal()
         m.d.comb += [tag.addr.eq(wanted.set), line.addr.eq(Cat(wanted.line, wanted.set))]
         m.d.comb += [tag.en.eq(self.read), line.en.eq(self.read)]
         m.d.sync += [
             asked.eq(wanted),
-            present.eq(valid.bit_select(wanted.set, 1)),
+            was_valid.eq(valid),
             may_fill.eq(self.read & ~self.filling),
         ]
         m.d.comb += [
-            self.hit.eq(present & (tag.data == asked.tag)),
+            self.hit.eq(was_valid.bit_select(asked.set, 1) & (tag.data == asked.tag)),
             self.word.eq(line.data[asked.word]),
             self.next_word.eq(line.data[asked.word | 1]),
-            self.starts_fill.eq(may_fill & ~self.hit & ~self.filling),
+            self.starts_fill.eq(may_fill & ~self.cancel & ~self.hit & ~self.filling),
         ]
 
         # Fill: the lines of the block are requested one a cycle, and come back in order.

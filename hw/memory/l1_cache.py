@@ -6,7 +6,7 @@ straight on, accesses that must see other cores' writes go past it, and a fence 
 """
 
 from amaranth.hdl import Assert, Module, Mux, Signal
-from amaranth.lib import data, enum, wiring
+from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES, Config
@@ -33,7 +33,7 @@ class Action(enum.Enum, shape=2):
 class L1Cache(wiring.Component):
     """A non-blocking, write-through cache of ``config.l1_bytes``; with 0 it is only wires.
 
-    Latency: 3 cycles for a hit; anything else is handed on after 1, and answered as memory answers.
+    Latency: 3 cycles for a hit; anything else is handed on after 2, and answered as memory answers.
     Throughput: 1 request per cycle, with ``config.loads_in_flight`` reads waiting.
     ``invalidate`` may pulse at any time: no read accepted from then on is given an earlier line.
     """
@@ -66,19 +66,23 @@ class L1Cache(wiring.Component):
         m.submodules.tags = tags = TagArray(self.lines, self.ways)
         m.submodules.array = array = DataArray(access, self.in_flight, self.lines)
         m.submodules.writes = writes = Queue(write, _WAITING_WRITES)
-        self._look_up(m, tags, array, writes)
+        m.submodules.outgoing = outgoing = Queue(Request, 2)
+        connect(m, outgoing.get, flipped(self.memory.request))
+        self._look_up(m, tags, array, writes, outgoing.put)
         self._answer(m, array, writes)
         busy = self.core.request.valid | ~self.idle | ~array.empty
         m.d.comb += self.active.eq(busy | self.invalidate)
         return m
 
-    def _look_up(self, m: Module, tags: TagArray, array: DataArray, writes: Queue) -> None:
-        incoming, onward = self.core.request, self.memory.request
+    def _look_up(
+        self, m: Module, tags: TagArray, array: DataArray, writes: Queue, onward: stream.Interface
+    ) -> None:
+        incoming = self.core.request
         valid, request, done = Signal(), Signal(Request, reset_less=True), Signal()
         m.d.comb += [
             incoming.ready.eq(~valid | done),
             tags.line.eq(Mux(incoming.ready, incoming.payload.line, request.line)),
-            self.idle.eq(~valid),
+            self.idle.eq(~valid & ~self.memory.request.valid),
         ]
         with m.If(incoming.ready):
             m.d.sync += valid.eq(incoming.valid)
@@ -105,11 +109,12 @@ class L1Cache(wiring.Component):
                     action.eq(Action.FORWARD),
                     tags.remove.eq(done),
                 ]
-        room = ~queued | array.put.ready
+        # The tags answer late in the cycle, so an access waits for all that it might need.
+        is_answered = (request.op == BusOp.READ) | (request.op == BusOp.ATOMIC)
         m.d.comb += [
-            onward.valid.eq(valid & sent & room),
+            done.eq(valid & onward.ready & (array.put.ready | ~is_answered)),
+            onward.valid.eq(done & sent),
             onward.payload.eq(request),
-            done.eq(valid & room & (~sent | onward.ready)),
             array.put.valid.eq(done & queued),
             array.put.payload.slot.eq(tags.slot),
             writes.put.payload.data.eq(request.data),

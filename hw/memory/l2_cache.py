@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES
 from warploom.arch.operations import AtomicOp
+from warploom.hw.arith.float_add import FloatAdd
 from warploom.hw.memory.atomics import AtomicAlu
 from warploom.hw.memory.axi import Axi4, Axi4Port
 from warploom.hw.memory.axi_master import AxiMaster, Write
@@ -41,7 +42,7 @@ class L2Cache(wiring.Component):
 
     Latency: 3 cycles for a hit with no miss ahead of it.
     Throughput: 1 request per cycle, atomics on one word included, with ``outstanding`` writes and
-    twice as many requests waiting. A float addition takes 2 cycles.
+    twice as many requests waiting. A float addition takes 3 cycles.
     ``invalidate`` acts at once. ``idle`` is high when all is answered and has reached DRAM.
     """
 
@@ -129,10 +130,11 @@ class L2Cache(wiring.Component):
         head, access, given = array.head, array.head.payload, operands.get.payload
         reads, writes = access.op != BusOp.WRITE, access.op != BusOp.READ
         # The oldest access finishes when its line is here, and its answer and write can leave.
-        arrived, settled = head.valid & (~access.fills | master.fill.valid), Signal()
+        arrived = head.valid & (~access.fills | master.fill.valid)
+        waited = Signal(FloatAdd.latency)  # A one for each cycle since.
         adds_floats = (access.op == BusOp.ATOMIC) & (access.atomic == AtomicOp.FADD)
-        has_line = arrived & (settled | ~adds_floats)
-        m.d.sync += settled.eq(arrived & ~head.ready)
+        has_line = arrived & (waited.all() | ~adds_floats)
+        m.d.sync += waited.eq(Mux(arrived & ~head.ready, Cat(1, waited), 0))
         can_answer, can_write = ~reads | self.response.ready, ~writes | master.write.ready
         line = self.response.payload.data
         m.d.comb += [

@@ -38,7 +38,7 @@ def outstanding_lines(config: Config) -> int:
 class MemorySystem(wiring.Component):
     """Serves ``clients`` buses from an AXI4 master port for each channel.
 
-    Latency: 5 cycles for a hit in the L2.
+    Latency: 4 cycles for a hit in the L2.
     Throughput: 1 request per cycle and channel.
     ``invalidate`` is a pulse, and has emptied the L2 in the next cycle. ``idle`` is high when every
     accepted write has reached DRAM and every response has been taken.
@@ -86,7 +86,7 @@ class MemorySystem(wiring.Component):
 
     def _channel(self, m: Module, number: int, buses: Sequence[Any]) -> tuple[Arbiter, L2Cache]:
         config, sizing, clients = self.config, self.sizing, len(buses)
-        arbiter = Arbiter(clients, sizing.merged_requests, sizing.client_responses)
+        arbiter = Arbiter(clients, sizing.client_responses)
         l2 = L2Cache(config.l2_bytes, config.l2_ways, self.outstanding, clients, len(self.axi))
         awake = l2.request.valid | ~l2.idle | self.invalidate
         m.submodules[channel_name("arbiter", number)] = arbiter

@@ -27,6 +27,7 @@ from warploom.hw.observe.stalls import Slot, Stalls
 from warploom.hw.parts.bits import count_ones
 from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.ports import listen, moves
+from warploom.hw.parts.wires import register
 from warploom.hw.tensor.tensor_core import TensorCore
 
 
@@ -59,8 +60,7 @@ class ObservedCore(Core):
         self._tensor = cast(TensorCore, m.submodules.tensor)
 
         stalls = self._attribute_stalls(m)
-        self._count(m, stalls)
-        self._sample(m, stalls, self._monitor(m, stalls))
+        self._sample(m, stalls, self._monitor(m, stalls), self._count(m, stalls))
         return m
 
     def _attribute_stalls(self, m: Module) -> Stalls:
@@ -78,12 +78,15 @@ class ObservedCore(Core):
         ]
         return stalls
 
-    def _count(self, m: Module, stalls: Stalls) -> None:
+    def _count(self, m: Module, stalls: Stalls) -> data.View:
         load_store, tensor, issued = self._load_store, self._tensor, self._issue.issued
-        executes = issued.valid & ~issued.payload.synthetic
+        executes, threads = (
+            issued.valid & ~issued.payload.synthetic,
+            issued.payload.instruction.threads,
+        )
         events = {
             **{name: stalls.slot[name] for name, _ in Slot},
-            "thread_instructions": Mux(executes, count_ones(issued.payload.instruction.threads), 0),
+            "thread_instructions": Mux(executes, count_ones(threads), 0),
             "divergent_branches": self._simt.split,
             "icache_misses": self._fetch.missed,
             "global_requests": moves(load_store.bus.request),
@@ -95,7 +98,15 @@ class ObservedCore(Core):
             "tensor_commands": tensor.done[Engine.TENSOR.value].valid,
             "array_cycles": tensor.array_active,
         }
-        m.d.comb += [self.events[name].eq(events[name]) for name, _ in CoreEvents]
+        now = Signal(CoreEvents, name="events_now")
+        m.d.comb += [now[name].eq(events[name]) for name, _ in CoreEvents]
+
+        # The threads are known too late in the cycle to be counted, so their counter lags by one.
+        executed = Signal()
+        m.d.sync += executed.eq(executes)
+        late = Mux(executed, count_ones(register(m, "issued_threads", threads)), 0)
+        m.d.comb += [self.events.eq(now), self.events.thread_instructions.eq(late)]
+        return now
 
     def _monitor(self, m: Module, stalls: Stalls) -> Monitor:
         simt, lanes = self._simt, self.config.lanes
@@ -120,7 +131,7 @@ class ObservedCore(Core):
         ]
         return monitor
 
-    def _sample(self, m: Module, stalls: Stalls, monitor: Monitor) -> None:
+    def _sample(self, m: Module, stalls: Stalls, monitor: Monitor, events: data.View) -> None:
         load_store, issue, releases = self._load_store, self._issue, self._execute.releases
         m.submodules.sampler = sampler = Sampler()
         listen(m, releases.fast, sampler.releases.fast)
@@ -131,7 +142,7 @@ class ObservedCore(Core):
         listen(m, sampler.command, self.trace.command)
         m.d.comb += [
             issue.watched.eq(stalls.blamed),
-            sampler.events.eq(self.events),
+            sampler.events.eq(events),
             sampler.warp.eq(stalls.blamed),
             sampler.next_pc.eq(issue.watched_pc),
             sampler.last_pc.eq(monitor.blamed_pc),

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from warploom.arch.isa import REGISTERS
 from warploom.arch.operations import Unit
-from warploom.hw.interfaces.pipeline import Instruction, Needs, Release, results_of
+from warploom.hw.interfaces.pipeline import Booking, Needs, Release
 from warploom.hw.parts.bits import one_hot
 from warploom.hw.parts.ports import flow
 
@@ -28,7 +28,7 @@ class PendingLoads(wiring.Component):
         super().__init__(
             {
                 "needs": In(Needs).array(warps),
-                "issued": In(flow(Instruction)),
+                "issued": In(flow(Booking)),
                 "release": In(flow(Release)),
                 "awaited": Out(warps),
                 "active": Out(1),
@@ -38,8 +38,6 @@ class PendingLoads(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, issued, release = Module(), self.issued.payload, self.release.payload
         accesses = self.issued.valid & (issued.unit == Unit.MEMORY)
-        claimed = Signal(REGISTERS)
-        m.d.comb += claimed[1:].eq(results_of(issued)[1:])  # Not x0.
         issuing = one_hot(issued.warp, self.warps, accesses)
         releasing = one_hot(release.warp, self.warps, self.release.valid)
         released = one_hot(release.register, REGISTERS)
@@ -48,8 +46,9 @@ class PendingLoads(wiring.Component):
         for warp, needs in enumerate(self.needs):
             loading = Signal(REGISTERS, name=f"loading{warp}")
             kept = loading & ~Mux(releasing[warp], released, 0)
+            claimed = Mux(issuing[warp], Cat(0, needs.results[1:]), 0)  # Never x0.
             with m.If(issuing[warp] | releasing[warp]):
-                m.d.sync += loading.eq(kept | Mux(issuing[warp], claimed, 0))
+                m.d.sync += loading.eq(kept | claimed)
             awaited.append((loading & needs.registers).any())
         m.d.comb += [self.awaited.eq(Cat(awaited)), self.active.eq(accesses | self.release.valid)]
         return m

@@ -7,6 +7,7 @@ from amaranth.hdl import Cat, Const, Mux, Value, ValueLike
 from amaranth.utils import ceil_log2
 
 T = TypeVar("T")
+_GROUP = 32
 
 
 def tree(combine: Callable[[T, T], T], items: Iterable[T]) -> T:
@@ -32,7 +33,12 @@ def encode(one_hot: Value) -> Value:
 
 def first_set(mask: Value) -> Value:
     """The position of the lowest set bit; 0 if there is none."""
-    return encode(lowest_bit(mask))
+    if len(mask) <= _GROUP or len(mask) % _GROUP:
+        return encode(lowest_bit(mask))
+    # In a long mask, each group finds its own while the first group with any is being found.
+    groups = [mask.word_select(n, _GROUP) for n in range(len(mask) // _GROUP)]
+    group = first_set(Cat(each.any() for each in groups))
+    return Cat(select(group, [first_set(each) for each in groups]), group)
 
 
 def one_hot(index: ValueLike, width: int, when: ValueLike = 1) -> Value:

@@ -39,7 +39,7 @@ class RoundRobin(wiring.Component):
         waiting = self.requests & later
         m.d.comb += [
             self.valid.eq(self.requests.any()),
-            self.grant.eq(lowest_bit(Mux(waiting.any(), waiting, self.requests))),
+            self.grant.eq(Mux(waiting.any(), lowest_bit(waiting), lowest_bit(self.requests))),
             self.index.eq(encode(self.grant)),
         ]
         with m.If(self.served & self.valid):

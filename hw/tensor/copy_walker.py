@@ -45,7 +45,7 @@ def piece(size: int) -> data.StructLayout:
 class CopyWalker(wiring.Component):
     """Gives the pieces of each command, row by row, and takes the command with its last piece.
 
-    Latency: none.
+    Latency: 1 cycle.
     Throughput: 1 piece per cycle.
     """
 
@@ -59,7 +59,11 @@ class CopyWalker(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        job, out, size = self.command.payload, self.pieces.payload, self.size
+        job, out, size = (
+            self.command.payload,
+            Signal(piece(self.size), name="next_piece"),
+            self.size,
+        )
         bits, everything = exact_log2(size), Const(2**size - 1, size)
         row, along = Signal.like(job.rows, name="row"), Signal(len(job.row_bytes) + 1)
         remote_down, local_down = Signal.like(job.remote), Signal.like(job.local)
@@ -81,10 +85,12 @@ class CopyWalker(wiring.Component):
             out.ends_line.eq(ends_row | remote[bits:LINE_SHIFT].all()),
             out.last.eq(ends_row & (row + 1 == job.rows)),
             out.warp.eq(job.warp),
-            self.pieces.valid.eq(self.command.valid),
-            self.command.ready.eq(self.pieces.ready & out.last),
         ]
-        with m.If(self.pieces.valid & self.pieces.ready):
+        advances = ~self.pieces.valid | self.pieces.ready
+        m.d.comb += self.command.ready.eq(advances & out.last)
+        with m.If(advances):
+            m.d.sync += [self.pieces.valid.eq(self.command.valid), self.pieces.payload.eq(out)]
+        with m.If(advances & self.command.valid):
             with m.If(out.last):
                 m.d.sync += [state.eq(0) for state in (row, along, remote_down, local_down)]
             with m.Elif(ends_row):

@@ -112,14 +112,21 @@ def block_sum(
         c_exponent = Mux(c[:31], c_exponent, bias + LOWEST_ALIGNMENT[gpu])
     c_exponent = wire(m, "c_exponent", c_exponent)
     # All integers have one exponent. This alignment shifts their products back to the last place.
-    top = wire(m, "top", Mux(integer, bias + spare, _larger(m, largest, c_exponent)))
+    base = wire(m, "base", Mux(integer, bias + spare, largest))
+    c_leads = wire(m, "c_leads", ~integer & (c_exponent > largest))
+    top = wire(m, "top", Mux(c_leads, c_exponent, base))
 
-    c_size = Cat(single.fraction, normal).shift_left(kept - 23) >> (top - c_exponent)[:bits]
+    def below_top(exponent: Value) -> Value:
+        """Both differences are worked out while the comparison is made."""
+        return Mux(c_leads, c_exponent - exponent, base - exponent)[:bits]
+
+    c_size = Cat(single.fraction, normal).shift_left(kept - 23) >> below_top(c_exponent)
     width = max(32, kept + 3 + len(products).bit_length())
-    terms = [Mux(integer, c, _signed(c_size, single.negative, width))[:width]]
+    # Minus x is the inverse of x, plus one. All those ones go into the same tree of adders.
+    terms = [Mux(integer, c, c_size ^ single.negative.replicate(width)), single.negative & ~integer]
     for product in products:
-        size = product.significand.shift_left(spare) >> (top - product.exponent)[:bits]
-        terms.append(_signed(size, product.negative, width))
+        size = product.significand.shift_left(spare) >> below_top(product.exponent)
+        terms += [size ^ product.negative.replicate(width), product.negative]
     total = sum(terms[1:], terms[0])[:width]
     is_final = integer
     if not operands.bf16:  # Where all products are zero, c passes as it is, even if subnormal.
@@ -135,11 +142,6 @@ def block_sum(
     return Mux(infinities, Mux(infinities.all(), SINGLE_NAN, infinity), finite)
 
 
-def _signed(size: Value, negative: Value, width: int) -> Value:
-    """Minus x is the inverse of x, plus one."""
-    return (size ^ negative.replicate(width)) + negative
-
-
 def _infinities(products: Sequence[Product], c: data.View) -> Value:
     """Whether plus and minus infinity occur. A NaN counts as both, since together they give NaN."""
     terms = [(p.special, p.negative, p.significand == 0) for p in products]
@@ -153,7 +155,7 @@ def _infinities(products: Sequence[Product], c: data.View) -> Value:
 def _as_single(m: Module, total: Value, highest: Value, operands: Operands) -> Value:
     """The FP32 value of an integer whose top bit below its sign has the exponent ``highest``."""
     negative = total[-1]
-    size, zeros = normalise(m, wire(m, "size", _signed(total, negative, len(total))[:-2]))
+    size, zeros = normalise(m, wire(m, "size", Mux(negative, -total, total)[: len(total) - 1]))
     significand, exponent = size[-24:], wire(m, "height", highest - zeros)
     if not operands.bf16:  # The sum is zero or normal.
         return Mux(significand[-1], Cat(significand[:-1], exponent[:8], negative), 0)

@@ -29,7 +29,7 @@ _COMMANDS_IN_FLIGHT = 8
 class LoadEngine(wiring.Component):
     """Runs copies in order, writing ``size`` bytes at a time through ports one word wider.
 
-    Latency: that of global memory, and 1 cycle. ``done`` comes with the last write.
+    Latency: that of global memory, and 2 cycles. ``done`` comes with the last write.
     Throughput: 1 request and 1 piece per cycle, also from one command to the next.
     Backpressure: ``bus.response.ready`` depends combinationally on the memories' ``ready``.
     """

@@ -110,47 +110,58 @@ class Sequencer(wiring.Component):
         tickets: list[data.View],
     ) -> Value:
         """Returns the ticket of the row that starts in this cycle."""
-        strip, given = self.strips.payload, self.activations.payload
-        row, down, weight_set = Signal(_Ticket), Signal(WORD_ADDRESS_BITS), Signal()
-        interlock = Signal()
+        given, row, weight_set, interlock = (
+            self.activations.payload,
+            Signal(_Ticket),
+            Signal(),
+            Signal(),
+        )
+        has_strip, strip, end = self._walk_strip(m, given.last)
         overlaps = Cat((row.start < other.end) & (other.start < row.end) for other in tickets)
-        arrived = self.activations.valid & loaded.bit_select(weight_set, 1)
-        can_start = advance & arrived & ~interlock & ~self.pause
+        arrived = has_strip & self.activations.valid & loaded.bit_select(weight_set, 1)
+        can_start = arrived & ~interlock & ~self.pause
         m.d.comb += [
-            row.start.eq(strip.address + down),
-            row.end.eq((strip.address + down)[:WORD_ADDRESS_BITS] + strip.columns),
+            row.start.eq(strip.address),
+            row.end.eq(end),
             row.last.eq(strip.last & given.last),
             row.warp.eq(strip.warp),
             interlock.eq(strip.accumulate & overlaps.any()),
             self.sums.valid.eq(can_start & strip.accumulate),
             self.sums.address.eq(row.start),
-            self.row_starts.eq(can_start & self.sums.ready),
+            self.row_starts.eq(can_start & self.sums.ready & advance),
             self.activations.ready.eq(self.row_starts),
-            self.strips.ready.eq(self.row_starts & given.last),
             array.mode.weight_set.eq(weight_set),
             array.mode.format.eq(given.format),
             array.mode.unsigned.eq(given.unsigned),
         ]
         for k, activation in enumerate(array.activations):
             m.d.comb += activation.eq(Mux(k < given.length, given.operands[k], 0))
-        with m.If(self.row_starts):
-            m.d.sync += Assert(self.strips.valid, "a row of activations has no strip")
-            m.d.sync += down.eq(down + strip.pitch)
-            with m.If(given.last):
-                m.d.sync += [down.eq(0), weight_set.eq(~weight_set)]
-                m.d.sync += loaded.bit_select(weight_set, 1).eq(0)
+        with m.If(self.row_starts & given.last):
+            m.d.sync += [weight_set.eq(~weight_set), loaded.bit_select(weight_set, 1).eq(0)]
         m.d.sync += Assert(
             implies(self.row_starts, strip.columns <= self.columns), "a strip is too wide"
         )
 
         # The memory offers the sums for one cycle only, in which the array may stand still.
         fresh = Signal()
-        m.d.sync += fresh.eq(self.sums.valid & self.sums.ready)
+        m.d.sync += fresh.eq(self.sums.valid & self.row_starts)
         for word, port in zip(self.sums.data, array.sums, strict=True):
             kept = Signal(32, reset_less=True)
             m.d.comb += port.eq(Mux(fresh, word, kept))
             m.d.sync += kept.eq(Mux(advance, 0, port))
         return Mux(self.row_starts, row, 0)
+
+    def _walk_strip(self, m: Module, last_row: Value) -> tuple[Value, data.View, Value]:
+        """Whether there is a strip; what is left of it; and where its next row ends."""
+        has_strip, strip, end = Signal(), Signal(Strip), Signal(WORD_ADDRESS_BITS + 1)
+        m.d.comb += self.strips.ready.eq(~has_strip | self.row_starts & last_row)
+        with m.If(self.strips.ready):
+            new = self.strips.payload
+            m.d.sync += [has_strip.eq(self.strips.valid), strip.eq(new)]
+            m.d.sync += end.eq(new.address + new.columns)
+        with m.Elif(self.row_starts):
+            m.d.sync += [strip.address.eq(strip.address + strip.pitch), end.eq(end + strip.pitch)]
+        return has_strip, strip, end
 
     def _write_back(self, m: Module, array: ArrayPort, ticket: data.View) -> None:
         columns = Signal(LENGTH_BITS)

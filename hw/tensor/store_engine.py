@@ -31,7 +31,7 @@ class StoreEngine(wiring.Component):
 
     Each row makes one request for each line that it touches, with strobes for just its own bytes.
 
-    Latency: 2 cycles to the first request. ``done`` comes as the last one is accepted.
+    Latency: 3 cycles to the first request. ``done`` comes as the last one is accepted.
     Throughput: 1 piece per cycle, also from one command to the next.
     """
 

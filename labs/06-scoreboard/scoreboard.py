@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.isa import REGISTERS
-from warploom.hw.interfaces.pipeline import Instruction, Needs, Releases, results_of
+from warploom.hw.interfaces.pipeline import Needs, Releases
 from warploom.hw.parts.ports import flow
 
 
@@ -17,11 +17,10 @@ class Scoreboard(wiring.Component):
         super().__init__(
             {
                 # needs[w].registers has a bit for each register that warp w's next instruction
-                # reads or writes.
+                # reads or writes, and needs[w].results for each that it writes.
                 "needs": In(Needs).array(warps),
-                # With issued.valid, warp issued.payload.warp issues an instruction.
-                # results_of(issued.payload) has a bit for each register that it will write.
-                "issued": In(flow(Instruction)),
+                # With issued.valid, the warp issued.payload issues that instruction.
+                "issued": In(flow(range(warps))),
                 # releases.fast and releases.slow each have valid, payload.warp and
                 # payload.register: that register has been written.
                 "releases": In(Releases),

@@ -83,10 +83,12 @@ def _beats(jobs: list[Job]) -> list[tuple[int, slice]]:
     return beats
 
 
-async def run(tb: Bench, jobs: list[Job], *, iterative: bool = False) -> list[Words]:
+async def run(
+    tb: Bench, jobs: list[Job], *, latency: int = LATENCY, iterative: bool = False
+) -> list[Words]:
     """The RTL's results for each job."""
     results, beats = [np.zeros_like(operands[0]) for *_, operands in jobs], _beats(jobs)
-    behind = 0 if iterative else LATENCY
+    behind = 0 if iterative else latency
     for cycle, (n, cases) in enumerate(beats + beats[:behind]):
         op, half, rounding, operands = jobs[n]
         _drive(tb, op, half, rounding, operands[:, cases])

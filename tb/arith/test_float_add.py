@@ -19,7 +19,7 @@ async def sums_match_numpy(dut):
     operands, sums = floats(3000 * LANES, half=False), []
     for a, b, _ in np.hsplit(operands, operands.shape[1] // LANES):
         tb.drive(a=a.tobytes(), b=b.tobytes())
-        await tb.tick()
+        await tb.tick(FloatAdd.latency)
         await tb.settle()
         sums.append(result(tb))
     with np.errstate(all="ignore"):

@@ -35,7 +35,7 @@ def apply(op, x):
 async def equals_the_model(dut):
     tb = await Bench.start(dut, BLOCK)
     jobs = [(op, False, Rounding.UP, sample(40000)) for op in SpecialOp]
-    for job, got in zip(jobs, await run(tb, jobs), strict=True):
+    for job, got in zip(jobs, await run(tb, jobs, latency=SpecialLane.latency), strict=True):
         compare("RTL", job, got, evaluate(job[0], job[3][0]))
 
 

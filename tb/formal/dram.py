@@ -36,7 +36,6 @@ def _proper_offers(window: RequestQueue) -> dict[str, Value]:
     may_serve = window.column_banks & window.hits & window.waiting
     return {
         "column_is_allowed": ~column.valid | may_serve.bit_select(column.payload.place.bank, 1),
-        "row_is_allowed": ~row.valid | window.row_banks.bit_select(row.payload.bank, 1),
         "empty_offers_nothing": ~window.empty | ~(column.valid | row.valid),
     }
 

@@ -72,7 +72,7 @@ def memory_arbiter(clients: int, monitor: Monitor) -> None:
     monitor.claim("no_one_overtakes_twice", ~served_before, when=overtakes)
     monitor.claim("serves_one_at_a_time", _at_most_one(served))
     monitor.claim("a_hold_shuts_others_out", (served & ~may_ask) == 0)
-    monitor.claim("never_idles", served.any(), when=may_ask.any() & ~block.request.valid)
+    monitor.claim("never_idles", served.any(), when=may_ask.any() & block.idle)
     monitor.cover("served_after_waiting", served_before & served.bit_select(watched, 1))
     monitor.cover("waits_for_a_hold", waits & (served & holder).any())
 

@@ -12,6 +12,7 @@ from warploom.hw.core.issue.scoreboard import Scoreboard
 from warploom.hw.core.issue.warp_scheduler import PATIENCE, WarpScheduler
 from warploom.hw.core.simt.barriers import Barriers
 from warploom.hw.interfaces.pipeline import MAX_RESULTS, MAX_SOURCES
+from warploom.hw.parts.bits import lowest_bit
 from warploom.tb.formal.bugs import Bug
 from warploom.tb.formal.proof import Monitor, Proof
 
@@ -50,12 +51,14 @@ def _writes(instruction: data.View, register: Value) -> Value:
 
 
 def decoder(monitor: Monitor) -> None:
-    """For every word, the registers that an instruction waits for include all that it uses."""
+    """For every word, the masks of an instruction have all that it uses, and all that it writes."""
     block, register = monitor.examine(Decoder()), monitor.fixed(REGISTERS)
     instruction, needed = block.decoded.instruction, block.needs.registers.bit_select(register, 1)
     reads = Cat(block.decoded.sources[n] == register for n in range(MAX_SOURCES)).any()
     monitor.claim("needs_its_sources", needed, when=reads)
     monitor.claim("needs_its_results", needed, when=_writes(instruction, register))
+    claimed = block.needs.results.bit_select(register, 1)
+    monitor.claim("claims_its_results", claimed == _writes(instruction, register), when=register)
     monitor.claim("has_few_results", instruction.results <= MAX_RESULTS)
     monitor.cover("four_results", _writes(instruction, register) & (instruction.results == 4))
     monitor.cover("six_sources", reads & block.decoded.two_reads & (register != 0))
@@ -86,7 +89,8 @@ def hazards(warps: int, depth: int, policy: str, monitor: Monitor) -> None:
     monitor.assume("x0_is_never_owed", register != 0)
     monitor.assume("fetch_waits_for_space", has_space | ~block.fetched.valid)
     monitor.assume("words_are_labelled", buffered.word[:3] == label)
-    monitor.assume("few_results", arriving.results <= MAX_RESULTS)
+    claimed = fetched.needs.results.bit_select(register, 1)
+    monitor.assume("the_decoder_claims_results", claimed == _writes(arriving, register))
     monitor.claim("no_hazard", ~owed, when=issues & issued.word[0])
     monitor.claim("in_program_order", issued.word[1:3] == next_out, when=issues)
     monitor.cover("issues_once_released", issues & issued.word[0] & monitor.past(owed))
@@ -142,7 +146,7 @@ _ONE_RESULT = Bug(
     Scoreboard,
     "books only the first of several results",
     "no_hazard",
-    lambda outside, inside: inside.issued.payload.results.eq(outside.issued.payload.results.any()),
+    lambda outside, inside: inside.needs[0].results.eq(lowest_bit(outside.needs[0].results)),
 )
 _WRONG_WARP = Bug(
     Scoreboard,

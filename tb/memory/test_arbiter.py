@@ -33,7 +33,7 @@ async def groups_take_turns(dut, stall, group):
     assert all(order[n] == order[n - n % group] for n in range(len(order)))
     if not stall:
         assert order == [n // group % CLIENTS for n in range(len(order))]
-        assert tb.cycle == len(order) + 1
+        assert tb.cycle == len(order)
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")

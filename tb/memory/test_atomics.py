@@ -38,7 +38,7 @@ async def every_operation(dut):
 
         tb.drive(op=op, old=old, operand=operand, compare=compare)
         if op is AtomicOp.FADD:
-            await tb.tick()
+            await tb.tick(2)
         await tb.settle()
         assert tb.new == int.from_bytes(model.bytes, "little"), op
 

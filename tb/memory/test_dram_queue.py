@@ -33,6 +33,7 @@ async def offers_match_a_list(dut, stall):
         row_conflict=lambda: tb.waiting & ~tb.hits,
     )
     rows, ring, unserved, finished, entered = dict.fromkeys(BANKS, 0), [], {}, set(), 0
+    wanted = []
     await tb.opened.send_all({"bank": bank, "row": 0} for bank in BANKS)
     for _ in range(1500):
         new, opened = ({"bank": random.choice(BANKS), "row": random.randrange(2)} for _ in range(2))
@@ -53,8 +54,8 @@ async def offers_match_a_list(dut, stall):
             {"place": p, "slot": s} for s, p in hits.items() if tb.column_banks & banks_of([p])
         ]
         assert tb.column.transfer == (columns[0] if columns and tb.column.ready else None)
+        assert tb.row.transfer == (wanted[0] if wanted else None)  # Of the cycle before.
         wanted = [place for place in visible.values() if tb.row_banks & banks_of([place])]
-        assert tb.row.transfer == (wanted[0] if wanted else None)
         assert tb.retire.valid == (bool(ring) and ring[0] in finished)
         assert tb.put.ready == (len(ring) < DEPTH)
 

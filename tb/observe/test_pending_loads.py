@@ -14,16 +14,16 @@ BLOCK = PendingLoads(4)
 @cocotb.test(timeout_time=2, timeout_unit="us")
 async def only_loads_are_awaited(dut):
     tb = await Bench.start(dut, BLOCK)
-    tb.needs = [{"registers": mask_of([0, 9])}] * 4
 
-    async def awaited_after(stream, **payload):
+    async def awaited_after(stream, results=(), **payload):
+        tb.needs = [{"registers": mask_of([0, 9]), "results": mask_of(results)}] * 4
         await stream.send(payload)
         await tb.tick()
         return tb.awaited
 
-    assert await awaited_after(tb.issued, warp=0, unit=Unit.INT, register=9, results=1) == 0
-    assert await awaited_after(tb.issued, warp=1, unit=Unit.MEMORY, register=0, results=1) == 0
-    assert await awaited_after(tb.issued, warp=2, unit=Unit.MEMORY, register=8, results=4) == 0b100
+    assert await awaited_after(tb.issued, [9], warp=0, unit=Unit.INT) == 0
+    assert await awaited_after(tb.issued, [0], warp=1, unit=Unit.MEMORY) == 0
+    assert await awaited_after(tb.issued, [8, 9, 10, 11], warp=2, unit=Unit.MEMORY) == 0b100
     assert await awaited_after(tb.release, warp=2, register=8) == 0b100
     assert await awaited_after(tb.release, warp=3, register=9) == 0b100
     assert await awaited_after(tb.release, warp=2, register=9) == 0

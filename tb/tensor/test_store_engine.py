@@ -25,7 +25,7 @@ async def unaligned_rows_stream_at_a_line_a_cycle(dut):
     shape = {"rows": 4, "row_bytes": 250, "remote_pitch": 250, "local_pitch": 63, "accumulators": 0}
     jobs = [shape | {"remote": 1001 * n, "local": 255 * n, "warp": n} for n in range(16)]
     cycles = await check_copies(tb, jobs, inward=False)
-    assert cycles <= sum(len(lines_of(job)) for job in jobs) + 3
+    assert cycles <= sum(len(lines_of(job)) for job in jobs) + 4
 
 
 @pytest.mark.parametrize(("size", "tests"), [(64, None), (16, "only_the_tile")])

@@ -177,7 +177,7 @@ def _warp_products(view: _View, config: Config) -> None:
 
     show("copy_lands_for_warp", f"{load_store}.async_copies", "stores_valid", "closed_payload")
     show("group_closes_for_warp", f"{load_store}.async_copies", "closed_valid", "closed_payload")
-    gather = f"{load_store}.bank_scheduler.matrix_gather"
+    gather = f"{load_store}.bank_scheduler.port.matrix_gather"
     show("ldmatrix_writes_register", gather, "results_valid", "results_payload_register")
     show(
         "fragments_of_warp", f"{engine}.fragments", "beats_valid", "beats_payload_instruction_warp"

@@ -13,6 +13,7 @@ from warploom.arch.operations import Unit
 from warploom.hw.arith.convert_lane import ConvertLane
 from warploom.hw.arith.fma_lane import FmaLane
 from warploom.hw.arith.int_lane import IntLane
+from warploom.hw.arith.lane import LATENCY
 from warploom.hw.core.execute.index_unit import IndexUnit
 from warploom.hw.core.execute.lanes import Lanes
 from warploom.hw.interfaces.pipeline import READ_PORTS, Release, operands, result
@@ -22,15 +23,14 @@ from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.ports import flow
 
-LATENCY = 3
 FAST_UNITS = [Unit.INT, Unit.FMA, Unit.CONVERT, Unit.INDEX]
 
 
 class FastUnits(wiring.Component):
     """Executes the beats of FAST_UNITS.
 
-    Latency: 3 cycles. ``release`` comes one cycle before the result, because an instruction reads
-    its registers one cycle after it issues.
+    Latency: 4 cycles. ``release`` comes two cycles before the result. An instruction that waits
+    for it then issues in the next cycle, and reads the register just as it is being written.
     """
 
     beats: stream.Interface  # Instructions with their operands.
@@ -85,7 +85,7 @@ class FastUnits(wiring.Component):
             in_use = Cat(stage.valid & (stage.unit == name) for stage in stages[:LATENCY])
             m.submodules[name.name.lower()] = sleeps_when_idle(unit, in_use)
 
-        early, final, out = stages[-2], stages[-1], self.results.payload
+        early, final, out = stages[-3], stages[-1], self.results.payload
         m.d.comb += [out[name].eq(final[name]) for name in where]
         m.d.comb += [
             out.values.eq(select(final.unit, [unit.result for unit in units])),

@@ -16,6 +16,7 @@ from warploom.arch.registers import RECIPROCAL_SHIFT, reciprocal
 from warploom.hw.interfaces.pipeline import Beat, Instruction, vector
 from warploom.hw.interfaces.warps import Lookup, LookupPort
 from warploom.hw.parts.choices import require_all
+from warploom.hw.parts.wires import register
 
 THREAD_BITS = exact_log2(MAX_BLOCK_THREADS)
 
@@ -32,7 +33,7 @@ Formula = data.StructLayout(
 
 
 class IndexUnit(wiring.Component):
-    """Reads a CSR for one beat. Latency: 3 cycles, like a lane."""
+    """Reads a CSR for one beat. Latency: 4 cycles, like a lane."""
 
     instruction: data.View  # Its immediate names the CSR.
     beat: Signal  # Which of the warp's threads are on the lanes.
@@ -91,10 +92,12 @@ class IndexUnit(wiring.Component):
         m.d.sync += formula.eq(chosen)
 
         lane_bits = exact_log2(self.lanes)
+        common, r = register(m, "s3_same", formula.same), register(m, "s3_r", formula.r)
         for lane in range(self.lanes):
             thread = Cat(Const(lane, lane_bits), formula.first[lane_bits:])
-            own = _divide(thread, formula.over_p) - _divide(thread, formula.over_q) * formula.r
-            m.d.sync += self.result[lane].eq(formula.same | own[:THREAD_BITS])
+            by_p = register(m, "s3_by_p", _divide(thread, formula.over_p))
+            by_q = register(m, "s3_by_q", _divide(thread, formula.over_q))
+            m.d.sync += self.result[lane].eq(common | (by_p - by_q * r)[:THREAD_BITS])
         return m
 
 

@@ -28,7 +28,7 @@ from warploom.hw.parts.ports import flow
 class RegisterFile(wiring.Component):
     """Three reads and two writes a cycle. x0 reads as zero.
 
-    Latency: ``values`` follow ``read`` by 1 cycle, and miss a write of the same cycle.
+    Latency: ``values`` follow ``read`` by 1 cycle, and include a write of the same cycle.
     Backpressure: ``slow`` waits while ``fast`` writes to its bank.
     """
 
@@ -85,9 +85,9 @@ class RegisterFile(wiring.Component):
             Cat(s.valid for s in [self.started, self.read, self.fast, self.slow]).any()
         )
 
-        for number, bank in enumerate(banks):
+        writes = [bank.write_port(granularity=1) for bank in banks]
+        for number, (bank, port) in enumerate(zip(banks, writes, strict=True)):
             m.submodules[f"bank{number}"] = bank
-            port = bank.write_port(granularity=1)
             is_fast = self.fast.valid & (fast_bank == number)
             slow_mask = Mux(self.slow.valid & (slow_bank == number), slow.mask, 0)
             m.d.comb += [
@@ -99,7 +99,10 @@ class RegisterFile(wiring.Component):
         for n, value in enumerate(self.values):
             wanted_bank, row = self._locate(read, read_first, read.registers[n])
             wanted = self.read.valid & (read.registers[n] != 0)
-            ports = [bank.read_port() for bank in banks]
+            # A bypass hands on what is being written, which saves a cycle between two instructions.
+            ports = [
+                bank.read_port(transparent_for=[w]) for bank, w in zip(banks, writes, strict=True)
+            ]
             for number, port in enumerate(ports):
                 m.d.comb += [port.en.eq(wanted & (wanted_bank == number)), port.addr.eq(row)]
             was_read, from_bank = Signal(name=f"was_read{n}"), Signal(2, name=f"from_bank{n}")

@@ -5,11 +5,10 @@ out. So a busy divider or a stalled load never holds up the instructions of othe
 """
 
 from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import WARP_SIZE
-from warploom.hw.interfaces.pipeline import operands
 from warploom.hw.parts.bits import one_hot, tree
 from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.ports import flow
@@ -17,7 +16,7 @@ from warploom.hw.parts.queue import Queue
 
 
 class UnitQueue(wiring.Component):
-    """Holds the beats of up to ``depth`` instructions, each with ``sources`` operands.
+    """Holds the beats of up to ``depth`` instructions. ``layout`` is that of a beat.
 
     Latency: 1 cycle. A place is free again in the cycle after its last beat has left.
     """
@@ -29,15 +28,15 @@ class UnitQueue(wiring.Component):
     get: stream.Interface  # The same, to the unit.
     active: Signal  # It needs its clock in this cycle.
 
-    def __init__(self, warps: int, lanes: int, sources: int, depth: int) -> None:
+    def __init__(self, warps: int, lanes: int, layout: data.StructLayout, depth: int) -> None:
         self.depth, self.beats = depth, WARP_SIZE // lanes
         super().__init__(
             {
                 "book": In(flow(range(warps))),
                 "has_room": Out(1),
                 "warps": Out(warps),
-                "put": In(flow(operands(lanes, sources))),
-                "get": Out(stream.Signature(operands(lanes, sources))),
+                "put": In(flow(layout)),
+                "get": Out(stream.Signature(layout)),
                 "active": Out(1),
             }
         )

@@ -25,7 +25,7 @@ from warploom.hw.interfaces.pipeline import (
 )
 from warploom.hw.parts.bits import one_hot, select, tree
 from warploom.hw.parts.choices import MissingHardware
-from warploom.hw.parts.wires import wire
+from warploom.hw.parts.wires import register, wire
 
 FIELDS = [None, *FIELD_SHIFT]
 
@@ -98,12 +98,33 @@ def _is_one_of(row: data.View, *kinds: Immediate) -> Value:
     return row.immediate.matches(*(list(Immediate).index(kind) for kind in kinds))
 
 
+def _register(m: Module, word: Value, operand: data.View, long: Value, beyond: int = 0) -> Value:
+    """The number of an operand, with a ninth bit if its group runs past the last register."""
+    lows = [word[shift : shift + 5] for shift in FIELD_SHIFT.values()]
+    highs = [word[shift : shift + 3] for shift in EXTENSION_SHIFT.values()]
+    first = select(operand.field, [0, *map(Cat, lows, highs)])
+    number = wire(m, "number", (first + operand.offset + beyond)[:9])
+    return wire(m, "register", Mux(long, number, Cat(number[:5], operand.is_float)))
+
+
+def _constant(m: Module, word: Value, row: data.View, long: Value, pc: Value) -> Value:
+    """The immediate of the short form, plus the PC or the long form's upper part."""
+    immediate = select(row.immediate, [_immediates(word[:32])[kind] for kind in Immediate])
+    upper = Mux(long & _is_one_of(row, *isa.EXTENDED), word[UPPER_SHIFT:].shift_left(12), 0)
+    return wire(m, "constant", (immediate + Mux(row.pc_relative, pc, upper))[:32])
+
+
+def _mask_of(registers: list[Value]) -> Value:
+    return tree(Value.__or__, (one_hot(number, REGISTERS) for number in registers))
+
+
 class Decoder(wiring.Component):
-    """Decodes ``word``, combinationally. Leaves the warp and its threads for the caller to fill in.
+    """Decodes ``word``. Leaves the warp and its threads for the caller to fill in.
 
     With ``replace`` high, for an illegal word, and for the end of a loop that is ``spinning``, it
     gives a control instruction without operands.
     The instructions that the GPU is ``lacking`` are illegal.
+    Latency: 1 cycle, which falls after the look-up in the table.
     """
 
     word: Signal  # The 8 bytes from the PC on. The short form is the first 4.
@@ -113,6 +134,8 @@ class Decoder(wiring.Component):
     replace: Signal  # Ignore the word, and give `replacement`.
     replacement: Signal  # A control operation that fetch has made.
     spinning: Signal  # The group has polled so often that it must yield at the end of a loop.
+    long: Signal  # The word has the long form. This alone has no latency.
+    is_control: Signal  # It is a control instruction, if legal. This is known early in the cycle.
     decoded: data.View  # The instruction, with its source registers.
     needs: data.View  # What it must wait for before it issues.
     polls: Signal  # It reads memory in a way that a spin loop would.
@@ -122,55 +145,62 @@ class Decoder(wiring.Component):
         inputs = {"word": In(64), "pc": In(32), "registers": In(range(REGISTERS + 1))}
         inputs |= {"whole_warp": In(1), "replace": In(1), "replacement": In(ControlOp)}
         outputs = {"decoded": Out(Buffered), "needs": Out(Needs)}
-        super().__init__(inputs | {"spinning": In(1)} | outputs | {"polls": Out(1)})
+        outputs |= dict.fromkeys(["long", "is_control", "polls"], Out(1))
+        super().__init__(inputs | {"spinning": In(1)} | outputs)
 
     def elaborate(self, platform: object) -> Module:
         m, out = Module(), self.decoded.instruction
-        long = wire(m, "long", self.word[:2] == 0b10)
-        word = wire(m, "short", Cat(self.word[0] | long, self.word[1:32]))
-        found = self._look_up(m, word)
-        most = max(len(entry.sources) for entry in self.table)
-        sources = [self._register(m, found.sources[n], long) for n in range(most)]
-        results = [self._register(m, found.result, long, n) for n in range(MAX_RESULTS)]
+        m.d.comb += self.long.eq(self.word[:2] == 0b10)
+        short = wire(m, "short", Cat(self.word[0] | self.long, self.word[1:32]))
+        found = Row(register(m, "s2_found", self._look_up(m, short)))
+        word, pc = register(m, "s2_word", self.word), register(m, "s2_pc", self.pc)
+        long, replace = register(m, "s2_long", self.long), register(m, "s2_replace", self.replace)
+        m.d.comb += self.is_control.eq(replace | (found.unit == Unit.CONTROL))
 
-        named = [*sources, *(Mux(found.results > n, each, 0) for n, each in enumerate(results))]
-        constant = self._constant(m, found, word, long)
-        jumps = _is_one_of(found, Immediate.B) | _is_one_of(found, Immediate.J) & (results[0] == 0)
-        closes_loop = wire(m, "closes_loop", jumps & (constant.as_signed() <= 0))
+        # The row says which fields of the word name registers, and which kind of constant it has.
+        most = max(len(entry.sources) for entry in self.table)
+        sources = [_register(m, word, found.sources[n], long) for n in range(most)]
+        results = [_register(m, word, found.result, long, n) for n in range(MAX_RESULTS)]
+        written = [Mux(found.results > n, each, 0) for n, each in enumerate(results)]
+        constant = _constant(m, word, found, long, pc)
+
+        allotted = register(m, "s2_registers", self.registers)
         flaws = [
             ~found.legal,
-            long & self.pc[2],
-            found.whole_warp & ~self.whole_warp,
+            long & pc[2],
+            found.whole_warp & ~register(m, "s2_whole_warp", self.whole_warp),
             found.has_rounding & word[12:15].matches(5, 6),
-            (found.unit == Unit.INDEX) & ~word[20:].matches(*Csr),
-            *(register >= self.registers for register in named),
+            (found.unit == Unit.INDEX) & ~word[20:32].matches(*Csr),
+            *(number >= allotted for number in [*sources, *written]),
         ]
+        jumps = _is_one_of(found, Immediate.B) | _is_one_of(found, Immediate.J) & (results[0] == 0)
+        closes_loop = wire(m, "closes_loop", jumps & (constant.as_signed() <= 0))
+        yields = closes_loop & register(m, "s2_spinning", self.spinning)
         is_legal, row = wire(m, "is_legal", ~Cat(flaws).any()), Signal(Row)
-        used = Signal(REGISTERS)  # A mask of the sources and the results.
-        with m.If(is_legal & ~self.replace & ~(closes_loop & self.spinning)):
+        reads, replacement = Signal(REGISTERS), register(m, "s2_replacement", self.replacement)
+        with m.If(is_legal & ~replace & ~yields):
             m.d.comb += [row.eq(found), out.register.eq(results[0])]
             m.d.comb += [self.decoded.sources[n].eq(sources[n]) for n in range(MAX_SOURCES)]
-            m.d.comb += used.eq(tree(Value.__or__, (one_hot(n, REGISTERS) for n in named)))
+            m.d.comb += [reads.eq(_mask_of(sources)), self.needs.results.eq(_mask_of(written))]
         with m.Else():
             own = Mux(is_legal, ControlOp.YIELD, ControlOp.ILLEGAL)
-            m.d.comb += row.unit.eq(Unit.CONTROL)
-            m.d.comb += row.op.eq(Mux(self.replace, self.replacement, own))
+            m.d.comb += [row.unit.eq(Unit.CONTROL), row.op.eq(Mux(replace, replacement, own))]
 
         static_rounding = row.has_rounding & (word[12:15] != isa.DYNAMIC_ROUNDING)
         copied = ["unit", "op", "results", "half", "size", "atomic"]
         m.d.comb += [out[name].eq(row[name]) for name in copied]
         m.d.comb += [
-            out.pc.eq(self.pc),
+            out.pc.eq(pc),
             out.long.eq(long),
             out.immediate.eq(constant),
             out.has_immediate.eq(row.immediate != 0),
             out.rounding.eq(Mux(static_rounding, word[12:15], 0)),
-            self.decoded.word.eq(Mux(long, self.word, self.word[:32])),
+            self.decoded.word.eq(Mux(long, word, word[:32])),
             self.decoded.two_reads.eq(row.two_reads),
             self.decoded.synthetic.eq(~row.legal),
             self.polls.eq(row.polls),
         ]
-        self._find_needs(m, used)
+        self._find_needs(m, reads | self.needs.results)
         return m
 
     def _look_up(self, m: Module, word: Value) -> data.View:
@@ -183,22 +213,6 @@ class Decoder(wiring.Component):
                         with m.Case(_pattern(entry)):
                             m.d.comb += found.eq(_row(entry))
         return found
-
-    def _register(self, m: Module, operand: data.View, long: Value, beyond: int = 0) -> Value:
-        """The number of an operand, with a ninth bit if its group runs past the last register."""
-        lows = [self.word[shift : shift + 5] for shift in FIELD_SHIFT.values()]
-        highs = [self.word[shift : shift + 3] for shift in EXTENSION_SHIFT.values()]
-        first = select(operand.field, [0, *map(Cat, lows, highs)])
-        number = wire(m, "number", (first + operand.offset + beyond)[:9])
-        return wire(m, "register", Mux(long, number, Cat(number[:5], operand.is_float)))
-
-    def _constant(self, m: Module, row: data.View, word: Value, long: Value) -> Value:
-        """The immediate of the short form, plus the PC or the long form's upper part."""
-        immediate = select(row.immediate, [_immediates(word)[kind] for kind in Immediate])
-        upper = Mux(
-            long & _is_one_of(row, *isa.EXTENDED), self.word[UPPER_SHIFT:].shift_left(12), 0
-        )
-        return wire(m, "constant", (immediate + Mux(row.pc_relative, self.pc, upper))[:32])
 
     def _find_needs(self, m: Module, used: Value) -> None:
         """A thread may only leave, and a wait only count commands, once all before it has begun."""

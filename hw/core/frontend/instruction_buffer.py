@@ -1,11 +1,11 @@
 """Each warp has a short queue of decoded instructions, waiting for their turn to issue."""
 
-from amaranth.hdl import Assert, Cat, Module, Signal
+from amaranth.hdl import Assert, Module, Signal
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.hw.interfaces.pipeline import Buffered, Fetched, Needs
-from warploom.hw.parts.bits import one_hot
+from warploom.hw.parts.bits import one_hot, select
 from warploom.hw.parts.invariants import subset
 from warploom.hw.parts.ports import flow
 
@@ -14,7 +14,7 @@ class InstructionBuffer(wiring.Component):
     """``depth`` (1 or 2) instructions for each warp.
 
     The scoreboard must see what every warp's first instruction ``needs``, so that stays in
-    registers; the rest is in a RAM, and ``head`` shows it for the one ``warp``, combinationally.
+    registers; the rest is in RAMs, and ``head`` shows it for the one ``warp``, combinationally.
     Latency: 1 cycle.
     """
 
@@ -62,30 +62,36 @@ class InstructionBuffer(wiring.Component):
             m.d.sync += second.eq(second & ~popped | pushed & first_stays)
             m.d.sync += [write_slot.eq(write_slot ^ pushed), read_slot.eq(read_slot ^ popped)]
         m.d.comb += self.has_space.eq(~second if self.depth == 2 else ~self.occupied)
+        m.d.comb += self.active.eq(self.put.valid | self.take)
 
-        slots = memory.Memory(shape=Fetched, depth=warps * self.depth, init=[])
-        m.submodules.slots = slots
-        write = slots.write_port()
-        read, behind, watch = (slots.read_port(domain="comb") for _ in range(3))
-        m.d.comb += [
-            write.en.eq(self.put.valid),
-            write.addr.eq(Cat(put_warp, write_slot.bit_select(put_warp, 1))),
-            write.data.eq(put),
-            read.addr.eq(Cat(self.warp, read_slot.bit_select(self.warp, 1))),
-            behind.addr.eq(read.addr ^ warps),
-            watch.addr.eq(Cat(self.watched, read_slot.bit_select(self.watched, 1))),
-            self.watched_pc.eq(watch.data.buffered.instruction.pc),
-            self.head.eq(read.data.buffered),
-            self.active.eq(self.put.valid | self.take),
-        ]
+        # Each slot has a RAM, so that `warp`, which is known late, goes straight to them.
+        heads, watched = [], []
+        for slot in range(self.depth):
+            ram = memory.Memory(shape=Buffered, depth=warps, init=[])
+            m.submodules[f"slot{slot}"] = ram
+            write, read, watch = ram.write_port(), *(ram.read_port(domain="comb") for _ in range(2))
+            m.d.comb += [
+                write.en.eq(self.put.valid & (write_slot.bit_select(put_warp, 1) == slot)),
+                write.addr.eq(put_warp),
+                write.data.eq(put.buffered),
+                read.addr.eq(self.warp),
+                watch.addr.eq(self.watched),
+            ]
+            heads.append(read.data)
+            watched.append(watch.data.instruction.pc)
+        m.d.comb += self.head.eq(select(read_slot.bit_select(self.warp, 1), heads))
+        m.d.comb += self.watched_pc.eq(select(read_slot.bit_select(self.watched, 1), watched))
 
         # A warp's `needs` change when an instruction enters its empty buffer, or moves up.
-        arrives_first, moves_up = pushed & ~first_stays, popped & second
         for warp, needs in enumerate(self.needs):
-            with m.If(arrives_first[warp]):
+            behind = Signal(Needs, name=f"behind{warp}", reset_less=True)
+            with m.If((pushed & ~first_stays)[warp]):
                 m.d.sync += needs.eq(put.needs)
-            with m.Elif(moves_up[warp]):
-                m.d.sync += needs.eq(behind.data.needs)
+            if self.depth == 2:
+                with m.Elif((popped & second)[warp]):
+                    m.d.sync += needs.eq(behind)
+                with m.If(pushed[warp]):
+                    m.d.sync += behind.eq(put.needs)
         m.d.sync += [
             Assert(subset(pushed, self.has_space | popped), "a warp's buffer overflows"),
             Assert(subset(popped, self.occupied), "an instruction issues from an empty buffer"),

@@ -18,17 +18,17 @@ from warploom.hw.core.issue.scoreboard import Scoreboard
 from warploom.hw.core.issue.warp_scheduler import WarpScheduler
 from warploom.hw.interfaces.observation import issue_masks
 from warploom.hw.interfaces.pipeline import (
+    Booking,
     Buffered,
     Fetched,
-    Instruction,
     Needs,
     Releases,
     ReleasesPort,
 )
 from warploom.hw.interfaces.warps import Start, warp_states
-from warploom.hw.parts.bits import one_hot
+from warploom.hw.parts.bits import one_hot, select
 from warploom.hw.parts.clock_gate import sleeps_when_idle
-from warploom.hw.parts.ports import flow, listen
+from warploom.hw.parts.ports import flow
 from warploom.hw.parts.wires import wire
 
 
@@ -69,7 +69,7 @@ class Issue(wiring.Component):
                 "halt": In(1),
                 "releases": In(Releases),
                 "issued": Out(stream.Signature(Buffered)),
-                "booked": Out(flow(Instruction)),
+                "booked": Out(flow(Booking)),
                 "masks": Out(issue_masks(warps)),
                 "needs": Out(Needs).array(warps),
                 "watched": In(range(warps)),
@@ -84,7 +84,6 @@ class Issue(wiring.Component):
         m.submodules.scheduler = scheduler = sleeps_when_idle(WarpScheduler(warps, self.policy))
         connect(m, flipped(self.fetched), buffer.put)
         connect(m, flipped(self.releases), scoreboard.releases)
-        listen(m, self.booked, scoreboard.issued)
         m.d.comb += [
             Cat(scoreboard.needs).eq(Cat(buffer.needs)),
             self.has_space.eq(Mux(self.halt, 0, buffer.has_space)),
@@ -112,7 +111,12 @@ class Issue(wiring.Component):
             self.issued.valid.eq(issues),
             self.issued.payload.eq(buffer.head),
             self.booked.valid.eq(issues),
-            self.booked.payload.eq(buffer.head.instruction),
+            self.booked.payload.warp.eq(scheduler.warp),
+            self.booked.payload.unit.eq(
+                select(scheduler.warp, [each.unit for each in buffer.needs])
+            ),
+            scoreboard.issued.valid.eq(issues),
+            scoreboard.issued.payload.eq(scheduler.warp),
         ]
 
         m.d.comb += [

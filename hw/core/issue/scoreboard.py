@@ -11,13 +11,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from warploom.arch.isa import REGISTERS
-from warploom.hw.interfaces.pipeline import (
-    Instruction,
-    Needs,
-    Releases,
-    ReleasesPort,
-    results_of,
-)
+from warploom.hw.interfaces.pipeline import Needs, Releases, ReleasesPort
 from warploom.hw.parts.bits import one_hot, select
 from warploom.hw.parts.invariants import implies
 from warploom.hw.parts.ports import flow
@@ -30,8 +24,8 @@ class Scoreboard(wiring.Component):
     Latency: an instruction that issues, or a release, shows in the next cycle.
     """
 
-    needs: list[data.View]  # What each warp's next instruction waits for.
-    issued: stream.Interface  # An instruction issues, and its results become pending.
+    needs: list[data.View]  # What each warp's next instruction reads and writes.
+    issued: stream.Interface  # This warp issues that instruction, whose results become pending.
     releases: ReleasesPort  # Registers that are pending no longer.
     blocked: Signal  # The warps whose next instruction uses a pending register.
     active: Signal  # It needs its clock in this cycle.
@@ -41,7 +35,7 @@ class Scoreboard(wiring.Component):
         super().__init__(
             {
                 "needs": In(Needs).array(warps),
-                "issued": In(flow(Instruction)),
+                "issued": In(flow(range(warps))),
                 "releases": In(Releases),
                 "blocked": Out(warps),
                 "active": Out(1),
@@ -50,11 +44,8 @@ class Scoreboard(wiring.Component):
 
     @replaceable
     def elaborate(self, platform: object) -> Module:
-        m, issued = Module(), self.issued.payload
-        releases = [self.releases.fast, self.releases.slow]
-        claimed = Signal(REGISTERS)  # What the issuing instruction will write; never x0.
-        m.d.comb += claimed[1:].eq(results_of(issued)[1:])
-        issuing = one_hot(issued.warp, self.warps, self.issued.valid)
+        m, releases = Module(), [self.releases.fast, self.releases.slow]
+        issuing = one_hot(self.issued.payload, self.warps, self.issued.valid)
         released = [
             (one_hot(r.payload.warp, self.warps, r.valid), one_hot(r.payload.register, REGISTERS))
             for r in releases
@@ -65,8 +56,9 @@ class Scoreboard(wiring.Component):
         pendings = [Signal(REGISTERS, name=f"pending{warp}") for warp in range(self.warps)]
         for warp, (pending, needs) in enumerate(zip(pendings, self.needs, strict=True)):
             fast, slow = (Mux(warps[warp], register, 0) for warps, register in released)
+            claimed = Mux(issuing[warp], Cat(0, needs.results[1:]), 0)  # Never x0.
             with m.If(changing[warp]):
-                m.d.sync += pending.eq(pending & ~(fast | slow) | Mux(issuing[warp], claimed, 0))
+                m.d.sync += pending.eq(pending & ~(fast | slow) | claimed)
             blocked.append((pending & needs.registers).any())
 
         m.d.comb += self.blocked.eq(Cat(blocked))

@@ -11,7 +11,7 @@ from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from warploom.hw.parts.bits import encode, lowest_bit, one_hot
+from warploom.hw.parts.bits import encode, one_hot
 from warploom.hw.parts.choices import look_up
 from warploom.hw.parts.invariants import at_most_one, implies, subset
 from warploom.hw.parts.ports import flow
@@ -84,14 +84,14 @@ class WarpScheduler(wiring.Component):
         newcomer = one_hot(self.started.payload, self.warps, self.started.valid)
         oldest = []
         for warp in range(self.warps):
-            elders = Signal(self.warps, name=f"elders{warp}")
+            elders = Signal(self.warps, name=f"elders{warp}", init=(1 << warp) - 1)
             m.d.sync += elders.eq(Mux(newcomer[warp], ~newcomer, elders & ~newcomer))
             oldest.append((self.ready & elders) == 0)
 
         previous = Signal(self.warps)
         with m.If(self.take):
             m.d.sync += previous.eq(chosen)
-        return Mux((previous & self.ready).any(), previous, lowest_bit(Cat(oldest) & self.ready))
+        return Mux((previous & self.ready).any(), previous, Cat(oldest) & self.ready)
 
     def _overdue(self, m: Module, chosen: Signal) -> Value:
         """Against starvation: once in PATIENCE issues, the eligible warp in turn gets priority."""

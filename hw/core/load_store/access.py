@@ -45,6 +45,7 @@ def access(lanes: int) -> data.StructLayout:
             "pc": 32,
             "atomic": AtomicOp,
             "traced": 1,
+            "void": 1,  # It has faulted, which is known too late to hold it back. It does nothing.
         }
     )
 

@@ -15,8 +15,7 @@ from warploom.arch import address_map as at
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
 from warploom.arch.operations import MemoryOp
 from warploom.arch.registers import Fault
-from warploom.hw.interfaces.pipeline import Beat, Instruction, vector
-from warploom.hw.interfaces.warps import Context
+from warploom.hw.interfaces.pipeline import Beat, Instruction, Windows, vector
 from warploom.hw.parts.bits import first_set, lowest_bit
 
 
@@ -46,14 +45,14 @@ def in_window(address: Value, base: int) -> Value:
 class AddressDecoder(wiring.Component):
     """Translates and checks one beat, combinationally. Masks cover only the lanes in ``mask``."""
 
-    bases: data.View  # Each lane's base register.
+    virtual: data.View  # Each lane's address, as the program sees it.
     mask: Signal  # The lanes that are active.
-    instruction: data.View  # Has the offset, the size and the operation.
+    instruction: data.View  # Has the size and the operation.
     beat: Signal  # Which of the warp's threads are on the lanes.
     word: Signal  # Which word, of a wide access that is made a word at a time.
     only_shared: Signal  # An address in any other memory is a fault.
     only_global: Signal  # Likewise.
-    context: data.View  # The warp's block, and where its memory lies.
+    windows: data.View  # Where the memory of the warp's block lies.
     core: Signal  # The number of this core, which places its stacks.
     memory_end: Signal  # The first address beyond global memory.
     addresses: data.View  # Each lane's, in bytes from the start of its memory.
@@ -67,9 +66,9 @@ class AddressDecoder(wiring.Component):
 
     def __init__(self, lanes: int, sizes: MemoryMap) -> None:
         self.lanes, self.sizes = lanes, sizes
-        inputs = {"bases": vector(lanes), "mask": lanes, "instruction": Instruction, "beat": Beat}
+        inputs = {"virtual": vector(lanes), "mask": lanes, "instruction": Instruction, "beat": Beat}
         inputs |= {"word": 2, "only_shared": 1, "only_global": 1}
-        inputs |= {"context": Context, "core": 8, "memory_end": 32}
+        inputs |= {"windows": Windows, "core": 8, "memory_end": 32}
         outputs = {"addresses": vector(lanes), "shared": lanes, "accumulators": lanes}
         outputs |= {"stack": lanes, "faults": 1, "fault": Fault}
         outputs |= {"fault_lane": range(lanes), "fault_address": 32}
@@ -78,15 +77,13 @@ class AddressDecoder(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        sizes, instruction, context = self.sizes, self.instruction, self.context
-        launch, lanes = context.block.launch, range(self.lanes)
-        # Which window does each lane's address fall in? One in none of the three is global.
-        virtual = Signal(vector(self.lanes))
-        m.d.comb += [virtual[n].eq(self.bases[n] + instruction.immediate) for n in lanes]
+        sizes, instruction, block = self.sizes, self.instruction, self.windows
+        virtual, lanes = self.virtual, range(self.lanes)
 
         def where(test: list[Value]) -> Value:
             return Cat(test) & self.mask
 
+        # Which window does each lane's address fall in? One in none of the three is global.
         windows = [at.SHARED_BASE, at.ACCUMULATOR_BASE, at.STACK_BASE]
         for mask, base in zip([self.shared, self.accumulators, self.stack], windows, strict=True):
             m.d.comb += mask.eq(where([in_window(virtual[n], base) for n in lanes]))
@@ -100,8 +97,8 @@ class AddressDecoder(wiring.Component):
         for n in lanes:
             address, offset = virtual[n] | self.word << 2, virtual[n][: at.WINDOW_SHIFT]
             within = address[: at.WINDOW_SHIFT]
-            shared = within + context.shared_base * sizes.shared_granule
-            accumulator = within + context.accumulator_base * sizes.accumulator_granule
+            shared = within + block.shared_base * sizes.shared_granule
+            accumulator = within + block.accumulator_base * sizes.accumulator_granule
             stack_word = address[2 : exact_log2(sizes.stack_bytes)]
             stack = stack_word * stack_row + (stack_column | Const(4 * n) | address[:2])
             in_stack = (virtual[n] >= stack_bottom) & (virtual[n] < at.STACK_TOP)
@@ -110,8 +107,8 @@ class AddressDecoder(wiring.Component):
             physical, fits = address - at.GLOBAL_BASE, in_global
             for mask, place, ok in [  # Unless the lane is in one of these windows.
                 (self.stack, stack, in_stack & (instruction.op != MemoryOp.ATOMIC)),
-                (self.accumulators, accumulator, offset < launch.accumulator_bytes),
-                (self.shared, shared, offset < launch.shared_bytes),
+                (self.accumulators, accumulator, offset < block.accumulator_bytes),
+                (self.shared, shared, offset < block.shared_bytes),
             ]:
                 physical, fits = Mux(mask[n], place, physical), Mux(mask[n], ok, fits)
             m.d.comb += self.addresses[n].eq(physical)
@@ -132,9 +129,10 @@ class AddressDecoder(wiring.Component):
             self.fault_lane.eq(first_set(faulty)),
             self.fault_address.eq(virtual[self.fault_lane]),
         ]
+        overflowing = self.stack & Cat(virtual[n] < stack_bottom for n in lanes)
         with m.If((lowest_bit(faulty) & misaligned).any()):
             m.d.comb += self.fault.eq(Fault.MISALIGNED)
-        with m.Elif((lowest_bit(faulty) & self.stack).any() & (self.fault_address < stack_bottom)):
+        with m.Elif((lowest_bit(faulty) & overflowing).any()):
             m.d.comb += self.fault.eq(Fault.STACK_OVERFLOW)
         with m.Elif(self.faults):
             m.d.comb += self.fault.eq(Fault.OUTSIDE_MEMORY)

@@ -68,15 +68,16 @@ class Coalescer(wiring.Component):
         # The splitter names the lanes of one request after another.
         m.submodules.splitter = splitter = LineSplitter(self.lanes)
         groups, sent = splitter.groups, moves(request)
+        leaves = sent | held.void
         served, closes = groups.payload.lanes, groups.payload.last
         m.d.comb += [
-            self.accesses.ready.eq(~self.sending | sent & closes),
+            self.accesses.ready.eq(~self.sending | leaves & closes),
             splitter.beat.valid.eq(moves(self.accesses)),
             splitter.beat.payload.eq(self.accesses.payload.mask),
             splitter.addresses.eq(held.addresses),
-            groups.ready.eq(sent),
+            groups.ready.eq(leaves),
         ]
-        with m.If(moves(self.accesses)):
+        with m.If(self.accesses.ready):
             m.d.sync += held.eq(self.accesses.payload)
         self._make_request(m, held, splitter)
 
@@ -85,7 +86,7 @@ class Coalescer(wiring.Component):
         fill_ticket(m, tickets.put.payload, held, served, closes)
         m.d.comb += [
             self.sending.eq(groups.valid),
-            request.valid.eq(self.sending & (tickets.put.ready | ~returns_data(op))),
+            request.valid.eq(self.sending & ~held.void & (tickets.put.ready | ~returns_data(op))),
             tickets.put.valid.eq(sent & returns_data(op)),
         ]
         self._gather_lines(m, tickets.get)

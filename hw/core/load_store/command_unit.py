@@ -16,8 +16,7 @@ from warploom.arch.operations import ELEMENT_BYTES, MemoryOp, MmaFormat, array_f
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.address_decoder import MemoryMap, in_window
 from warploom.hw.interfaces.commands import CopyCommand, MmaCommand
-from warploom.hw.interfaces.pipeline import MAX_SOURCES, FaultReport, operands
-from warploom.hw.interfaces.warps import Context
+from warploom.hw.interfaces.pipeline import MAX_SOURCES, FaultReport, memory_operands
 from warploom.hw.parts.passes import Passes
 from warploom.hw.parts.records import layout_of
 from warploom.hw.parts.wires import register
@@ -34,11 +33,13 @@ class Tile:
     window_start: Value | int
     window_bytes: Value
 
-    def outside(self, m: Module, cycles: int) -> Value:
-        """Known after ``cycles``."""
-        offset = (self.address - self.window_start)[:32]
-        last_row = register(m, "last_row", (self.rows - 1)[: len(self.rows)] * self.pitch, cycles)
-        return offset + self.row_bytes + last_row > self.window_bytes
+    def outside(self, m: Module) -> Value:
+        """Known after a cycle, which the multiplication takes."""
+        first_end = register(
+            m, "first_end", (self.address - self.window_start)[:32] + self.row_bytes
+        )
+        last_row = register(m, "last_row", (self.rows - 1)[: len(self.rows)] * self.pitch)
+        return first_end + last_row > register(m, "limit", self.window_bytes)
 
     @property
     def misaligned(self) -> Value:
@@ -48,24 +49,22 @@ class Tile:
 class CommandUnit(wiring.Component):
     """Sends one command for each active lane. A beat stays in ``beats`` until its last has gone.
 
-    Throughput: 1 command in 2 cycles. With a ``delay`` of 1 in the bounds checks, in 4.
+    Throughput: 1 command in 3 cycles.
     """
 
     beats: stream.Interface  # Command instructions; each lane's operands are one command.
-    context: data.View  # The warp's block, and where its memory lies.
     memory_end: Signal  # The first address beyond global memory.
     mma: stream.Interface  # To the matrix engine.
     copy_in: stream.Interface  # To the load engine.
     copy_out: stream.Interface  # To the store engine.
     fault: data.View  # A command is refused in this cycle.
 
-    def __init__(self, lanes: int, sizes: MemoryMap, bf16: bool = False, delay: int = 0) -> None:
-        self.lanes, self.sizes, self.delay = lanes, sizes, delay
+    def __init__(self, lanes: int, sizes: MemoryMap, bf16: bool = False) -> None:
+        self.lanes, self.sizes = lanes, sizes
         self.formats = array_formats(bf16)
         super().__init__(
             {
-                "beats": In(stream.Signature(operands(lanes, MAX_SOURCES))),
-                "context": In(Context),
+                "beats": In(stream.Signature(memory_operands(lanes))),
                 "memory_end": In(32),
                 "mma": Out(stream.Signature(MmaCommand)),
                 "copy_in": Out(stream.Signature(CopyCommand)),
@@ -90,11 +89,8 @@ class CommandUnit(wiring.Component):
         with m.Elif(valid):
             self._copy(m, layout_of(COPY)(words), empty)
 
-        checked, refused = valid, self._refusal != Fault.NONE
-        if self.delay:
-            age = Signal(2)
-            m.d.sync += age.eq(Mux(valid, Cat(1, age), 0))
-            checked, refused = valid & age.all(), register(m, "refused", refused)
+        checked, refused = Signal(), self._refusal != Fault.NONE
+        m.d.sync += checked.eq(valid)
         with m.If(checked):
             m.d.comb += self.fault.kind.eq(self._refusal)
 
@@ -107,7 +103,7 @@ class CommandUnit(wiring.Component):
             m.d.comb += engine.payload.warp.eq(instruction.warp)
         accepted = Cat(engine.valid & engine.ready for engine in engines.values()).any()
         with m.If(accepted | dropped):
-            m.d.sync += valid.eq(0)
+            m.d.sync += [valid.eq(0), checked.eq(0)]
             m.d.comb += [lanes.step.eq(1), self.beats.ready.eq(lanes.last)]
         m.d.comb += [
             lanes.mask.eq(beat.mask),
@@ -118,13 +114,14 @@ class CommandUnit(wiring.Component):
         return m
 
     def _window(self, accumulators: Value | bool) -> tuple[Value, Value]:
-        launch = self.context.block.launch
+        windows = self.beats.payload.windows
         start = Mux(accumulators, at.ACCUMULATOR_BASE, at.SHARED_BASE)
-        return start, Mux(accumulators, launch.accumulator_bytes, launch.shared_bytes)
+        return start, Mux(accumulators, windows.accumulator_bytes, windows.shared_bytes)
 
     def _word(self, address: Value, accumulators: Value | bool) -> Value:
-        shared = self.context.shared_base * self.sizes.shared_granule
-        accumulator = self.context.accumulator_base * self.sizes.accumulator_granule
+        windows = self.beats.payload.windows
+        shared = windows.shared_base * self.sizes.shared_granule
+        accumulator = windows.accumulator_base * self.sizes.accumulator_granule
         return (address[: at.WINDOW_SHIFT] + Mux(accumulators, accumulator, shared))[2:]
 
     def _refuse(self, m: Module, empty: Value, checks: list[tuple[Value, Fault, Value]]) -> None:
@@ -148,10 +145,7 @@ class CommandUnit(wiring.Component):
         illegal = ~given.format.matches(*self.formats) | unsigned_float
         checks = [(illegal, Fault.ILLEGAL_INSTRUCTION, Value.cast(0))]
         checks += [(tile.misaligned, Fault.MISALIGNED, tile.address) for tile in tiles.values()]
-        checks += [
-            (tile.outside(m, self.delay), Fault.OUTSIDE_MEMORY, tile.address)
-            for tile in tiles.values()
-        ]
+        checks += [(tile.outside(m), Fault.OUTSIDE_MEMORY, tile.address) for tile in tiles.values()]
         m.d.comb += empty.eq((given.m == 0) | (given.n == 0) | (given.k == 0))
         self._refuse(m, empty, checks)
 
@@ -173,8 +167,8 @@ class CommandUnit(wiring.Component):
         m.d.comb += empty.eq((given.rows == 0) | (given.row_bytes == 0))
         checks = [
             (local.misaligned | partial_word, Fault.MISALIGNED, given.local),
-            (local.outside(m, self.delay) | too_large, Fault.OUTSIDE_MEMORY, given.local),
-            (remote.outside(m, self.delay), Fault.OUTSIDE_MEMORY, given.remote),
+            (local.outside(m) | too_large, Fault.OUTSIDE_MEMORY, given.local),
+            (remote.outside(m), Fault.OUTSIDE_MEMORY, given.remote),
         ]
         self._refuse(m, empty, checks)
 

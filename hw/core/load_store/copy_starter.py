@@ -18,11 +18,13 @@ from warploom.hw.parts.ports import flow, moves
 class CopyStarter(wiring.Component):
     """Takes a beat of a copy in 2 cycles, and a beat of a commit in 1."""
 
-    beats: stream.Interface  # Copies and commits, while the decoder finds no fault in them.
+    beats: stream.Interface  # Copies and commits.
     at_source: Signal  # This is the second step.
     bases: data.View  # The addresses to decode in this step.
     mask: Signal  # The lanes that have one.
     addresses: data.View  # What the decoder has made of them.
+    faults: Signal  # The decoder finds a fault in them.
+    void: Signal  # It has found one in either step, so that nothing is to be read or written.
     may_read: Signal  # The coalescer can take a beat.
     reads: Signal  # It is to take these lanes and addresses.
     landings: stream.Interface  # Where the data will go.
@@ -36,6 +38,8 @@ class CopyStarter(wiring.Component):
                 "bases": Out(vector(lanes)),
                 "mask": Out(lanes),
                 "addresses": In(vector(lanes)),
+                "faults": In(1),
+                "void": Out(1),
                 "may_read": In(1),
                 "reads": Out(1),
                 "landings": Out(stream.Signature(landing(lanes))),
@@ -45,12 +49,13 @@ class CopyStarter(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, beat, out = Module(), self.beats.payload, self.landings.payload
-        sources, destinations, lengths = (beat.values[n] for n in range(3))
+        destinations, sources, lengths = (beat.values[n] for n in range(3))
         commits = beat.instruction.op == MemoryOp.COMMIT
 
         kept_words, kept_lengths = Signal.like(out.words), Signal.like(out.lengths)
+        bad_destination = Signal()
         with m.If(self.beats.valid & ~commits & ~self.at_source):
-            m.d.sync += self.at_source.eq(1)
+            m.d.sync += [self.at_source.eq(1), bad_destination.eq(self.faults)]
             for n, length in enumerate(lengths):
                 m.d.sync += kept_words[n].eq(self.addresses[n][2:])
                 m.d.sync += kept_lengths[n].eq(Mux(length > max(LENGTH), max(LENGTH), length))
@@ -58,23 +63,25 @@ class CopyStarter(wiring.Component):
             m.d.sync += self.at_source.eq(0)
 
         readers = beat.mask & Cat(length != 0 for length in kept_lengths)
+        has_reads = self.at_source & readers.any()
         m.d.comb += [
             self.bases.eq(Mux(self.at_source, sources, destinations)),
-            self.mask.eq(Mux(commits, 0, Mux(self.at_source, readers, beat.mask))),
+            self.mask.eq(Mux(self.at_source, readers, beat.mask)),
             out.words.eq(kept_words),
             out.lengths.eq(kept_lengths),
-            out.mask.eq(beat.mask),
+            self.void.eq(self.faults | self.at_source & bad_destination),
+            out.mask.eq(Mux(self.void, 0, beat.mask)),
             *(out[name].eq(beat.instruction[name]) for name in ["pc", "size", "warp"]),
-            out.reads.eq(self.mask.any()),
+            out.reads.eq(has_reads & ~self.void),
             out.commits.eq(commits),
         ]
 
         # A commit counts once for its warp, at its last beat.
-        is_complete = Mux(commits, beat.last, self.at_source & (self.may_read | ~out.reads))
+        is_complete = Mux(commits, beat.last, self.at_source & (self.may_read | ~has_reads))
         m.d.comb += [
             self.landings.valid.eq(self.beats.valid & is_complete),
             self.beats.ready.eq(moves(self.landings) | commits & ~beat.last),
-            self.reads.eq(moves(self.landings) & out.reads),
+            self.reads.eq(moves(self.landings) & has_reads),
             self.opened.valid.eq(moves(self.landings) & commits),
             self.opened.payload.eq(beat.instruction.warp),
         ]

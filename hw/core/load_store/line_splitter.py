@@ -4,7 +4,7 @@ Each cycle it takes the first lane that is still waiting, the *leader*, and serv
 whose addresses lie in the same 64-byte line.
 """
 
-from amaranth.hdl import Assert, Cat, Module, Signal
+from amaranth.hdl import Assert, Cat, Module, Mux, Signal
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -53,7 +53,6 @@ class LineSplitter(wiring.Component):
         same_line = Cat(self.addresses[n][LINE_SHIFT:] == line for n in range(self.lanes))
         m.d.comb += [
             self.groups.valid.eq(pending.any()),
-            group.leader.eq(first_set(pending)),
             group.address.eq(self.addresses[group.leader]),
             group.last.eq(group.lanes == pending),
         ]
@@ -65,9 +64,8 @@ class LineSplitter(wiring.Component):
             with m.Case(Sharing.ALL):
                 m.d.comb += group.lanes.eq(pending)
 
-        with m.If(self.beat.valid):
-            m.d.sync += pending.eq(self.beat.payload)
-        with m.Elif(moves(self.groups)):
-            m.d.sync += pending.eq(pending & ~group.lanes)
+        left = Mux(self.beat.valid, self.beat.payload, pending & ~group.lanes)
+        with m.If(self.beat.valid | moves(self.groups)):
+            m.d.sync += [pending.eq(left), group.leader.eq(first_set(left))]
         m.d.sync += Assert(implies(pending, group.lanes), "a request serves no lane")
         return m

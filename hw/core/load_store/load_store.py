@@ -15,6 +15,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 from warploom.arch.config import banks_for
 from warploom.arch.isa import MATRIX_LOADS
 from warploom.arch.operations import MemoryOp
+from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.access import (
     ASYNCHRONOUS,
     LOADS,
@@ -33,15 +34,13 @@ from warploom.hw.core.load_store.copy_starter import CopyStarter
 from warploom.hw.interfaces.commands import CopyCommand, LanePort, MmaCommand, lane_port
 from warploom.hw.interfaces.observation import RowAccess
 from warploom.hw.interfaces.pipeline import (
-    MAX_SOURCES,
     WARP_BITS,
     FaultReport,
-    operands,
+    memory_operands,
     register_after,
     result,
 )
 from warploom.hw.interfaces.sizing import FULL_SIZE, Sizing
-from warploom.hw.interfaces.warps import Lookup, LookupPort
 from warploom.hw.memory.bus import Bus, BusPort
 from warploom.hw.parts.bits import select
 from warploom.hw.parts.choices import require_all
@@ -51,16 +50,16 @@ from warploom.hw.parts.ports import flow, moves
 from warploom.hw.parts.wires import wire
 
 COMMANDS = [MemoryOp.MMA, MemoryOp.COPY_IN, MemoryOp.COPY_OUT]
+_WITHOUT_ADDRESS = [MemoryOp.FENCE, MemoryOp.COMMIT]
 
 
 class LoadStore(wiring.Component):
     """Executes the MEMORY instructions.
 
-    Throughput: 1 beat per cycle, as far as its path can take it. A beat that faults is dropped.
+    Throughput: 1 beat per cycle, as far as its path can take it. A beat that faults does nothing.
     """
 
-    beats: stream.Interface  # Memory instructions, with their base addresses and store data.
-    lookup: LookupPort  # Finds the block of the instruction's warp.
+    beats: stream.Interface  # Memory instructions, with their addresses and store data.
     core: Signal  # The number of this core, which places its stacks.
     memory_end: Signal  # The first address beyond global memory.
     bus: BusPort  # Global memory.
@@ -94,8 +93,7 @@ class LoadStore(wiring.Component):
         self.bf16, self.sizing = bf16, sizing
         super().__init__(
             {
-                "beats": In(stream.Signature(operands(lanes, MAX_SOURCES))),
-                "lookup": Out(Lookup),
+                "beats": In(stream.Signature(memory_operands(lanes))),
                 "core": In(8),
                 "memory_end": In(32),
                 "bus": Out(Bus),
@@ -124,12 +122,13 @@ class LoadStore(wiring.Component):
         require_all(
             MemoryOp, [*LOADS, *MATRIX_LOADS, *OTHER_ACCESSES, *ASYNCHRONOUS, *COMMANDS], self
         )
-        commands = CommandUnit(lanes, self.sizes, self.bf16, self.sizing.bounds_check_cycles)
+        commands = CommandUnit(lanes, self.sizes, self.bf16)
         m.submodules.address_decoder = decoder = AddressDecoder(lanes, self.sizes)
         m.submodules.coalescer = coalescer = sleeps_when_idle(Coalescer(lanes, self.in_flight))
         banks = BankScheduler(lanes, self.sizing.matrix_instructions)
         m.submodules.bank_scheduler = sleeps_when_idle(banks)
-        m.submodules.commands = sleeps_when_idle(commands, commands.beats.valid)
+        is_command = self.beats.valid & self.beats.payload.instruction.op.matches(*COMMANDS)
+        m.submodules.commands = sleeps_when_idle(commands, is_command)
         connect(m, coalescer.bus, flipped(self.bus))
         connect(m, coalescer.results, flipped(self.global_results))
         connect(m, banks.banks, flipped(self.banks))
@@ -140,16 +139,14 @@ class LoadStore(wiring.Component):
 
         beat, instruction = self.beats.payload, self.beats.payload.instruction
         m.d.comb += [
-            self.lookup.warp.eq(instruction.warp),
-            decoder.context.eq(self.lookup.context),
+            decoder.windows.eq(beat.windows),
             decoder.memory_end.eq(self.memory_end),
-            decoder.bases.eq(beat.values[0]),
+            decoder.virtual.eq(beat.values[0]),
             decoder.mask.eq(beat.mask),
             decoder.instruction.eq(instruction),
             decoder.beat.eq(beat.beat),
             decoder.core.eq(self.core),
             decoder.only_shared.eq(instruction.op.matches(*MATRIX_LOADS)),
-            commands.context.eq(self.lookup.context),
             commands.memory_end.eq(self.memory_end),
             commands.beats.payload.eq(beat),
             self.ordered.eq(~coalescer.sending & self.bus_drained),
@@ -177,32 +174,39 @@ class LoadStore(wiring.Component):
             banks.accesses.payload.mask.eq(beat.mask & bank_lanes),
         ]
 
-        faults = ~is_fence & decoder.faults
+        faults = wire(m, "faults", decoder.faults & ~instruction.op.matches(*_WITHOUT_ADDRESS))
         banks_free = Signal(init=1)  # No asynchronous copy wants them in this cycle.
-        with m.If(self.beats.valid & instruction.op.matches(*COMMANDS)):
+        with m.If(is_command):
             # The engines reach memory by ways of their own, so earlier stores must have landed.
             landed = ~banks.sending & (self.ordered | (instruction.op == MemoryOp.MMA))
             m.d.comb += [commands.beats.valid.eq(landed), self.fault.eq(commands.fault)]
             m.d.comb += self.beats.ready.eq(commands.beats.ready)
-        with m.Elif(self.beats.valid & faults):
-            m.d.comb += [
-                self.fault.kind.eq(decoder.fault),
-                self.fault.address.eq(decoder.fault_address),
-                self.fault.lane.eq(beat.beat * lanes + decoder.fault_lane),
-                self.fault.pc.eq(instruction.pc),
-                self.fault.warp.eq(instruction.warp),
-                self.beats.ready.eq(1),
-            ]
         with m.Elif(self.beats.valid & ~instruction.op.matches(*ASYNCHRONOUS) & banks_free):
             beat_sent = self._route(m, coalescer, banks, bank_lanes, by_words, decoder.word)
             m.d.comb += self.beats.ready.eq(beat_sent)
             m.d.sync += Assert(beat.mask.any(), "a memory instruction's beat has no thread")
+        m.d.comb += common.void.eq(faults)
+        with m.If(self.beats.valid & ~is_command):
+            m.d.comb += [
+                self.fault.kind.eq(Mux(faults, decoder.fault, Fault.NONE)),
+                self.fault.address.eq(decoder.fault_address),
+                self.fault.lane.eq(beat.beat * lanes + decoder.fault_lane),
+                self.fault.pc.eq(instruction.pc),
+                self.fault.warp.eq(instruction.warp),
+            ]
         if self.sizing.matrix_instructions:
-            m.d.comb += banks_free.eq(~self._copy_asynchronously(m, decoder, coalescer, banks))
+            m.d.comb += banks_free.eq(
+                ~self._copy_asynchronously(m, decoder, faults, coalescer, banks)
+            )
         return m
 
     def _copy_asynchronously(
-        self, m: Module, decoder: AddressDecoder, coalescer: Coalescer, banks: BankScheduler
+        self,
+        m: Module,
+        decoder: AddressDecoder,
+        faults: Value,
+        coalescer: Coalescer,
+        banks: BankScheduler,
     ) -> Value:
         """Lends the decoder and both paths to ``cp.async``. Returns whether it uses the banks."""
         starter, copies = CopyStarter(self.lanes), AsyncCopies(self.sizes.warps, self.lanes)
@@ -215,20 +219,22 @@ class LoadStore(wiring.Component):
         connect(m, copies.closed, flipped(self.group_closed))
         m.d.comb += [
             self.copying.eq(copies.copying),
+            decoder.virtual.eq(starter.bases),  # These differ only in a copy's second step.
+            decoder.mask.eq(starter.mask),
             starter.beats.payload.eq(self.beats.payload),
             starter.addresses.eq(decoder.addresses),
+            starter.faults.eq(faults),
             starter.may_read.eq(coalescer.accesses.ready),
             copies.stores.ready.eq(banks.accesses.ready),
         ]
         with m.If(is_asynchronous):
             m.d.comb += [
-                decoder.bases.eq(starter.bases),
-                decoder.mask.eq(starter.mask),
                 decoder.only_shared.eq(~starter.at_source),
                 decoder.only_global.eq(starter.at_source),
                 coalescer.accesses.payload.mask.eq(starter.mask),
+                coalescer.accesses.payload.void.eq(starter.void),
             ]
-            with m.If(self.beats.valid & ~decoder.faults):
+            with m.If(self.beats.valid):
                 m.d.comb += [starter.beats.valid.eq(1), self.beats.ready.eq(starter.beats.ready)]
                 m.d.comb += coalescer.accesses.valid.eq(starter.reads)
         with m.If(copies.stores.valid):

@@ -33,6 +33,7 @@ from warploom.hw.parts.bits import first_set
 from warploom.hw.parts.choices import require_all
 from warploom.hw.parts.clock_gate import sleeps_when_idle
 from warploom.hw.parts.ports import flow
+from warploom.hw.parts.wires import wire
 
 #: The operations that do nothing but fault.
 RAISED = {Op.TRAP: Fault.TRAP, Op.ASSERT: Fault.ASSERTION, Op.ILLEGAL: Fault.ILLEGAL_INSTRUCTION}
@@ -121,7 +122,7 @@ class ControlUnit(wiring.Component):
         has_result = valid & (instruction.register != 0)
         proceeds = ~has_result | shuffle.exchange.ready
         # A branch is decided for the whole warp at once, when its last beat is in.
-        a, b, c = self._gather(m, proceeds, valid, instruction, states.starts)
+        a, b, c = self._gather(m, proceeds, valid, instruction, states)
         left, right = ([operand[n] for n in range(WARP_SIZE)] for operand in (a, b))
         m.d.comb += states.jumping.eq(jumping_threads(m, op, left, right, group))
         m.d.comb += states.targets.eq(Cat(target_of(instruction, base) for base in left))
@@ -129,7 +130,7 @@ class ControlUnit(wiring.Component):
         m.d.comb += [
             states.instruction.eq(instruction),
             states.commit.eq(valid & proceeds),
-            states.members.eq(deposits.members),
+            deposits.members.eq(states.members),
             states.agreeing.eq(deposits.agreeing),
             deposits.warp.eq(instruction.warp),
             deposits.threads.eq(group),
@@ -149,11 +150,17 @@ class ControlUnit(wiring.Component):
         return m
 
     def _gather(
-        self, m: Module, proceeds: Value, valid: Signal, instruction: data.View, starts: Signal
+        self,
+        m: Module,
+        proceeds: Value,
+        valid: Signal,
+        instruction: data.View,
+        states: ThreadStates,
     ) -> list[data.View]:
         """Collects the beats of an instruction. Returns its operands for the whole warp."""
         beat, start = self.beats.payload, self.start.payload
         whole = [Signal(Words, name=name) for name in "abc"]
+        lane_bits = exact_log2(self.lanes)
         index = beat.beat[: exact_log2(WARP_SIZE // self.lanes)]
         m.d.comb += [
             self.start.ready.eq(proceeds),
@@ -161,7 +168,7 @@ class ControlUnit(wiring.Component):
         ]
         with m.If(proceeds):
             m.d.sync += valid.eq(self.start.valid | self.beats.valid & beat.last)
-            m.d.sync += [starts.eq(self.start.valid), instruction.eq(beat.instruction)]
+            m.d.sync += [states.starts.eq(self.start.valid), instruction.eq(beat.instruction)]
             with m.If(self.start.valid):
                 m.d.sync += [
                     instruction[name].eq(start[name]) for name in ["pc", "threads", "warp"]
@@ -171,6 +178,10 @@ class ControlUnit(wiring.Component):
                 for n, operand in enumerate(whole):
                     part = Value.cast(operand).word_select(index, 32 * self.lanes)
                     m.d.sync += part.eq(beat.values[n])
+                # The members of a rendezvous are those that its first thread names.
+                first = wire(m, "first", first_set(beat.instruction.threads))
+                with m.If(first[lane_bits:] == index):
+                    m.d.sync += states.members.eq(beat.values[2][first[:lane_bits]])
         return whole
 
     def _report(

@@ -9,7 +9,10 @@ above both, so the threads that are behind catch up, and the warp is whole again
     C
 """
 
-from amaranth.hdl import Assert, Cat, Module, Mux, Signal, Value
+from collections.abc import Sequence
+from itertools import combinations
+
+from amaranth.hdl import Assert, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -19,6 +22,9 @@ from warploom.hw.parts.bits import tree
 from warploom.hw.parts.invariants import implies, subset
 from warploom.hw.parts.ports import flow
 from warploom.hw.parts.replacing import replaceable
+from warploom.hw.parts.wires import wire
+
+_HEATS = 6
 
 Choice = data.StructLayout(
     {
@@ -32,13 +38,20 @@ Choice = data.StructLayout(
 )
 
 
-def _lowest(m: Module, pcs: data.View, among: Value) -> Value:
-    def lower(a: Value, b: Value) -> Value:
-        winner = Signal(32)
-        m.d.comb += winner.eq(Mux(a < b, a, b))
-        return winner
+def _least(m: Module, pcs: Sequence[Value]) -> Value:
+    """Compares all pairs side by side, which is as quick as comparing two."""
+    beaten: list[Value] = [Const(0)] * len(pcs)
+    for first, second in combinations(range(len(pcs)), 2):
+        is_lower = wire(m, "is_lower", pcs[first] < pcs[second])
+        beaten[first], beaten[second] = beaten[first] | ~is_lower, beaten[second] | is_lower
+    winners = (Mux(loses, 0, pc) for loses, pc in zip(beaten, pcs, strict=True))
+    return wire(m, "least", tree(Value.__or__, winners))
 
-    return tree(lower, (Mux(among[n], pcs[n], 2**32 - 1) for n in range(WARP_SIZE)))
+
+def _lowest(m: Module, pcs: data.View, among: Value) -> Value:
+    """A tournament of two rounds: six heats, and a final."""
+    entries = [wire(m, "entry", Mux(among[n], pcs[n], 2**32 - 1)) for n in range(WARP_SIZE)]
+    return _least(m, [_least(m, entries[heat::_HEATS]) for heat in range(_HEATS)])
 
 
 class Divergence(wiring.Component):
@@ -59,7 +72,7 @@ class Divergence(wiring.Component):
     @replaceable
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        # First stage: a tree of comparators finds the lowest PC, and the threads that are at it.
+        # First stage: comparators find the lowest PC, and the threads that are at it.
         pick_valid, pick = Signal(), Signal(Choice)
         m.d.sync += [pick_valid.eq(self.choice.valid), pick.eq(self.choice.payload)]
         lowest = _lowest(m, pick.pcs, pick.candidates)

@@ -13,7 +13,7 @@ from amaranth.utils import exact_log2
 from warploom.arch.config import WARP_SIZE
 from warploom.arch.operations import ControlOp
 from warploom.hw.interfaces.pipeline import Instruction, next_pc, result, vector
-from warploom.hw.parts.bits import first_set, select
+from warploom.hw.parts.bits import select
 from warploom.hw.parts.passes import Passes
 from warploom.hw.parts.wires import wire
 
@@ -38,16 +38,17 @@ class Deposits(wiring.Component):
     threads: Signal  # Its threads that are arriving.
     values: data.View  # What each of them offers.
     masks: data.View  # Whom each of them expects.
-    deposit: Signal  # Stores both.
+    members: Signal  # The mask of the first of them.
+    deposit: Signal  # Stores the values and the masks.
     all_values: data.View  # What all threads of the warp have offered.
-    members: Signal  # The mask of the first of the threads.
     agreeing: Signal  # All threads with that mask.
 
     def __init__(self, warps: int) -> None:
         self.warps = warps
         inputs = {"warp": range(warps), "threads": WARP_SIZE, "values": Words, "masks": Words}
-        outputs = {"all_values": Out(Words), "members": Out(WARP_SIZE), "agreeing": Out(WARP_SIZE)}
-        super().__init__({n: In(s) for n, s in inputs.items()} | {"deposit": In(1)} | outputs)
+        outputs = {"all_values": Out(Words), "agreeing": Out(WARP_SIZE)}
+        inputs |= {"members": WARP_SIZE, "deposit": 1}
+        super().__init__({name: In(shape) for name, shape in inputs.items()} | outputs)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -59,7 +60,6 @@ class Deposits(wiring.Component):
             words = (Mux(self.threads[n], new[n], old.data[n]) for n in range(WARP_SIZE))
             m.d.comb += [old.addr.eq(self.warp), merged.eq(Cat(words))]
             m.d.comb += [write.en.eq(self.deposit), write.addr.eq(self.warp), write.data.eq(merged)]
-        m.d.comb += self.members.eq(self.masks[first_set(self.threads)])
         m.d.comb += self.agreeing.eq(Cat(all_masks[n] == self.members for n in range(WARP_SIZE)))
         return m
 

@@ -26,9 +26,9 @@ OPS = [
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
 @cocotb.parametrize(stall=[0.0, 0.5])
-async def results_come_three_cycles_later(dut, stall):
+async def results_come_four_cycles_later(dut, stall):
     tb = await Bench.start(dut, BLOCK, stall)
-    expected = deque([None] * 3)
+    expected = deque([None] * 4)
     for serial in range(300):
         (unit, op), immediate = random.choice(OPS), random.getrandbits(32)
         values = np.array([random_words(4) for _ in range(3)], np.uint32)
@@ -43,7 +43,7 @@ async def results_come_three_cycles_later(dut, stall):
 
         result, release = tb.results.transfer, tb.release.transfer
         assert (result and result.pick("register", "values")) == expected.popleft()
-        assert (release and release.register) == (expected[0] and expected[0][0])
+        assert (release and release.register) == (expected[1] and expected[1][0])
 
 
 def test_fast_units():

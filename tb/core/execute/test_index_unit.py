@@ -37,7 +37,7 @@ async def indices_match(dut):
             tb.beat, tb.lookup.index = first // 8 % 4, first // 32
             for csr, values in expected.items():
                 tb.instruction = {"immediate": csr}
-                await tb.tick(4)
+                await tb.tick(5)
                 assert tb.result == list(values), csr
 
 

@@ -22,7 +22,7 @@ async def lanes_are_independent(dut):
     for op in [IntOp.SUB, IntOp.DP4A]:
         values = [random_words(4) for _ in range(3)]
         tb.drive(instruction={"op": op}, values=values)
-        await tb.tick(4)
+        await tb.tick(5)
         assert tb.result == list(evaluate(op, *np.array(values, np.uint32)))
 
 

@@ -19,7 +19,7 @@ from warploom.tb.lib.stimulus import (
     random_words,
 )
 
-KINDS = {"special": (SpecialLane, 3, list(SpecialOp)), "divide": (DivideLane, 1, list(DivideOp))}
+KINDS = {"special": (SpecialLane, 5, list(SpecialOp)), "divide": (DivideLane, 1, list(DivideOp))}
 KIND = parameter("kind", "special")
 
 

@@ -26,7 +26,7 @@ def random_write(**fixed):
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
-async def reads_see_earlier_writes(dut):
+async def reads_see_the_writes_up_to_their_own_cycle(dut):
     tb = await Bench.start(dut, BLOCK, may_withdraw=["slow"])  # It shows any unit's result.
     plan.REGISTER_BANKS.watch(
         tb,
@@ -52,11 +52,11 @@ async def reads_see_earlier_writes(dut):
         await tb.tick()
 
         assert expected is None or list(tb.values) == expected
-        expected = [list(model[warp, register, beat]) for register in wanted]
         clashes += not tb.slow.ready
         for item in filter(None, [tb.fast.transfer, tb.slow.transfer]):
             for lane in bits_of(item.mask) if item.register else []:
                 model[item.pick("warp", "register", "beat")][lane] = item.values[lane]
+        expected = [list(model[warp, register, beat]) for register in wanted]
     assert 150 < clashes < 250, "half of all pairs share a bank"
 
 

@@ -6,6 +6,7 @@ from collections import deque
 import cocotb
 
 from warploom.hw.core.execute.unit_queue import UnitQueue
+from warploom.hw.interfaces.pipeline import operands
 from warploom.tb import plan
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.simulation import simulate
@@ -13,7 +14,7 @@ from warploom.tb.lib.stimulus import (
     mask_of,
 )
 
-BLOCK = UnitQueue(4, 16, 1, 3)
+BLOCK = UnitQueue(4, 16, operands(16, 1), 3)
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")

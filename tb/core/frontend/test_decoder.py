@@ -27,15 +27,15 @@ def words():
     yield from (random.getrandbits(64) & ~1 | 2 for _ in range(500))
 
 
-@cocotb.test(timeout_time=200, timeout_unit="us")
+@cocotb.test(timeout_time=400, timeout_unit="us")
 async def every_field_matches(dut):
-    tb = Bench(dut, BLOCK)
+    tb = await Bench.start(dut, BLOCK)
     for word in words():
         allotted = random.choice([isa.REGISTERS] * 3 + [40, 64, 128])
         beyond = 0 if isa.is_long(word) else random.getrandbits(32) << 32  # The next instruction.
         tb.drive(word=word | beyond, pc=PC, registers=allotted)
         tb.whole_warp = whole_warp = random.random() < 0.8
-        await tb.settle()
+        await tb.tick(2)
         got, row = tb.decoded, isa.decode(word)
         instruction = got.instruction
         if row is None or isa.registers_needed(row, word) > allotted or row.whole_warp > whole_warp:
@@ -66,9 +66,11 @@ async def every_field_matches(dut):
         assert got.word == word
         used = range(isa.REGISTERS) if row.name == "exit" else {*sources, *results}
         assert tb.needs.registers | 1 == mask_of(used) | 1
+        assert tb.needs.results | 1 == mask_of(results) | 1
+        assert (tb.long, tb.is_control) == (isa.is_long(word), row.unit is Unit.CONTROL)
 
         tb.spinning = 1
-        await tb.tick()
+        await tb.tick(2)
         assert tb.decoded.synthetic == isa.closes_loop(row, word)
         assert not tb.decoded.synthetic or tb.decoded.instruction.op == ControlOp.YIELD.value
         tb.spinning = 0
@@ -76,10 +78,10 @@ async def every_field_matches(dut):
 
 @cocotb.test(timeout_time=1, timeout_unit="us")
 async def a_long_form_must_be_aligned(dut):
-    tb = Bench(dut, BLOCK)
+    tb = await Bench.start(dut, BLOCK)
     for pc, is_illegal in [(PC, 0), (PC + 4, 1)]:
         tb.drive(word=isa.BY_NAME["add"].match & ~1, pc=pc, registers=isa.REGISTERS)
-        await tb.settle()
+        await tb.tick(2)
         assert tb.decoded.synthetic == is_illegal
 
 

@@ -4,7 +4,7 @@ import random
 
 import cocotb
 
-from warploom.arch.isa import REGISTERS, SHORT_REGISTERS
+from warploom.arch.isa import REGISTERS
 from warploom.hw.core.issue.scoreboard import Scoreboard
 from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.simulation import STAND_IN, simulate
@@ -15,13 +15,11 @@ BLOCK = Scoreboard(WARPS)
 SLACK = 3 if STAND_IN else 0  # Cycles by which a release may be late.
 
 
-def random_instruction(warp, near):
-    """Its fields, the registers that it writes, and all that it uses. Most lie in ``near``."""
+def random_instruction(near):
+    """The registers that it writes, and all that it uses. Most lie in ``near``."""
     first, count = min(random.choice(near), REGISTERS - 4), random.choice([0, 1, 1, 2, 4])
-    long = first >= SHORT_REGISTERS or random.random() < 0.5
-    group = [first + n if long else first & 32 | (first + n) % 32 for n in range(count)]
-    fields = {"warp": warp, "register": first, "results": count, "long": long}
-    return fields, set(group) - {0}, {0, *group, *random.sample(near, 2)}
+    written = set(range(first, first + count))
+    return written, {0, *written, *random.sample(near, 2)}
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
@@ -31,12 +29,14 @@ async def hazards_match_a_model(dut):
     for cycle in range(1000):
         if cycle % 100 == 0:
             near = [0, 1, 31, 63, REGISTERS - 1, *random.sample(range(REGISTERS), 5)]
-        next_ones = [random_instruction(warp, near) for warp in range(WARPS)]
-        tb.needs = [{"registers": mask_of(used)} for _, _, used in next_ones]
+        next_ones = [random_instruction(near) for _ in range(WARPS)]
+        tb.needs = [
+            {"registers": mask_of(used), "results": mask_of(new)} for new, used in next_ones
+        ]
         await tb.settle()
         free = [warp for warp in range(WARPS) if not tb.blocked >> warp & 1]
         issuing = random.choice(free) if free and random.random() < 0.8 else None
-        tb.issued.offer(None if issuing is None else next_ones[issuing][0])
+        tb.issued.offer(issuing)
 
         owed = [(warp, n) for warp in range(WARPS) for n in sorted(pending[warp])]
         random.shuffle(owed)
@@ -50,7 +50,7 @@ async def hazards_match_a_model(dut):
             written += [key] if key and key[1] else []
         await tb.tick()
 
-        for warp, (_, _, used) in enumerate(next_ones):
+        for warp, (_, used) in enumerate(next_ones):
             name, blocked = f"blocked[{warp}]", tb.blocked >> warp & 1
             if hazards := sorted(used & pending[warp]):
                 tb.expect(name, blocked, 1, f"that warp needs its pending register {hazards[0]}")
@@ -61,7 +61,7 @@ async def hazards_match_a_model(dut):
             pending[warp].remove(register)
             released[warp, register] = cycle
         if issuing is not None:
-            pending[issuing] |= next_ones[issuing][1]
+            pending[issuing] |= next_ones[issuing][0] - {0}
 
 
 def test_scoreboard(attempt=None):

@@ -33,12 +33,16 @@ CASES = {
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def addresses_land_or_fault(dut):
     tb = Bench(dut, BLOCK)
-    launch = {"shared_bytes": 96, "accumulator_bytes": 32}
-    tb.context = {"block": {"launch": launch}, "shared_base": 2, "accumulator_base": 3}
-    tb.instruction = {"size": 2, "warp": 5, "immediate": -8}
+    tb.windows = {
+        "shared_bytes": 96,
+        "accumulator_bytes": 32,
+        "shared_base": 2,
+        "accumulator_base": 3,
+    }
+    tb.instruction = {"size": 2, "warp": 5}
     tb.drive(mask=0b0100, beat=1, core=2, memory_end=START + 64)
     for address, expected in CASES.items():
-        tb.bases = [1, 1, address + 8, 1]
+        tb.virtual = [1, 1, address, 1]
         await tb.settle()
         if isinstance(expected, Fault):
             assert (tb.fault, tb.fault_lane, tb.fault_address) == (expected, 2, address)

@@ -12,6 +12,7 @@ from warploom.tb.lib.bench import Bench
 from warploom.tb.lib.simulation import simulate
 
 BLOCK = CommandUnit(4, MemoryMap(8, 1, 1024, 512, 256, GLOBAL_BASE + 4096))
+WINDOWS = {"shared_bytes": 1024, "accumulator_bytes": 512, "shared_base": 2, "accumulator_base": 3}
 PRODUCT = {
     "a": SHARED_BASE,
     "b": SHARED_BASE + 512,
@@ -35,8 +36,6 @@ TILE = {
 
 async def start(dut, stall=0.0):
     tb = await Bench.start(dut, BLOCK, stall)
-    launch = {"shared_bytes": 1024, "accumulator_bytes": 512}
-    tb.context = {"block": {"launch": launch}, "shared_base": 2, "accumulator_base": 3}
     tb.memory_end = GLOBAL_BASE + 8192
     return tb
 
@@ -45,6 +44,7 @@ async def run(tb, op, record, lanes):
     """The commands and faults that come of one beat."""
     values = [[record.pack(**fields) >> 32 * n & 2**32 - 1 for fields in lanes] for n in range(6)]
     beat = {"instruction": {"op": op}, "values": values, "mask": (1 << len(lanes)) - 1}
+    beat["windows"] = WINDOWS
     sender, engine, out = tb.beats.feed([beat]), tb[op.name.lower()], []
     while not sender.done():
         engine.accept()

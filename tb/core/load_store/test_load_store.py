@@ -6,6 +6,7 @@ import cocotb
 import numpy as np
 
 from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, STACK_TOP
+from warploom.arch.commands import COPY
 from warploom.arch.operations import MemoryOp
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.address_decoder import MemoryMap
@@ -22,14 +23,13 @@ from warploom.tb.lib.stimulus import (
 
 BLOCK = LoadStore(8, 4, MemoryMap(2, 1, 256, 512, 256, GLOBAL_BASE + 16384))
 WINDOWS = [SHARED_BASE, ACCUMULATOR_BASE, STACK_TOP - 256, GLOBAL_BASE + 16384]
+BLOCK_WINDOWS = {"shared_bytes": 256, "accumulator_bytes": 256, "shared_base": 1}
 
 
 async def start(dut, stall=0.0):
     """With shared and accumulator memory, but no global memory yet."""
     tb = await Bench.start(dut, BLOCK, stall)
     tb.drive(memory_end=GLOBAL_BASE + 32768, bus_drained=1)
-    launch = {"shared_bytes": 256, "accumulator_bytes": 256}
-    tb.lookup.context = {"block": {"launch": launch}, "shared_base": 1}
     serve_lanes(tb.banks, np.zeros((2, 1024), np.uint8))
     return tb
 
@@ -59,10 +59,10 @@ async def loads_return_what_was_stored(dut, stall):
         stored = [random.randbytes(16) for _ in addresses]
         words = np.frombuffer(b"".join(stored), "<u4").reshape(2, 8, 4)
 
-        instruction = {"op": op, "size": size, "register": 8, "warp": 1, "immediate": 4}
+        instruction = {"op": op, "size": size, "register": 8, "warp": 1}
         for beat in range(2):
-            values = [[a - 4 for a in addresses[8 * beat :][:8]], *words[beat].T]
-            common = {"instruction": instruction, "mask": 255}
+            values = [addresses[8 * beat :][:8], *words[beat].T]
+            common = {"instruction": instruction, "windows": BLOCK_WINDOWS, "mask": 255}
             await tb.beats.send(common | {"values": values, "beat": beat, "last": beat})
             assert tb.fault.kind is Fault.NONE
         count = 4 if size == 4 else 1
@@ -82,7 +82,13 @@ async def loads_return_what_was_stored(dut, stall):
 
 def only_beat(op, size, addresses, register=8):
     instruction = {"op": op, "size": size, "register": register}
-    return {"instruction": instruction, "values": [addresses], "mask": 255, "last": 1}
+    return {
+        "instruction": instruction,
+        "values": [addresses],
+        "windows": BLOCK_WINDOWS,
+        "mask": 255,
+        "last": 1,
+    }
 
 
 @cocotb.test(timeout_time=2, timeout_unit="us")
@@ -104,6 +110,40 @@ async def a_store_that_goes_by_words_is_traced_once_at_its_end(dut):
     await tb.tick(60)
     assert len(requests) >= 8
     assert [request.last for request in requests] == [0] * (len(requests) - 1) + [1]
+
+
+@cocotb.test(timeout_time=4, timeout_unit="us")
+async def a_command_goes_once_although_a_copy_lands_while_it_waits(dut):
+    tb = await start(dut)
+    LineMemory(32768).serve(tb.bus, latency=20)
+    copy = only_beat(MemoryOp.COPY_ASYNC, 4, [SHARED_BASE + 128 * (n % 2) for n in range(8)])
+    copy["values"] += [[WINDOWS[-1]] * 8, [16] * 8]
+    await tb.beats.send(copy)
+    tile = COPY.pack(remote=WINDOWS[-1], local=SHARED_BASE, rows=1, row_bytes=4)
+    command = only_beat(MemoryOp.COPY_IN, 0, []) | {"mask": 1}
+    tb.beats.feed([command | {"values": [[tile >> 32 * n & 2**32 - 1] for n in range(6)]}])
+    await tb.until(lambda: tb.banks.access.valid)
+    sent = tb.copy_in.collect()
+    await tb.tick(30)
+    assert len(sent) == 1
+
+
+@cocotb.test(timeout_time=4, timeout_unit="us")
+async def a_beat_that_faults_reaches_no_memory(dut):
+    tb = await start(dut)
+    requests, good = tb.bus.request.collect(), [WINDOWS[-1]] * 4 + [SHARED_BASE] * 4
+    beats = [only_beat(op, 2, [*good[:7], 0]) for op in (MemoryOp.LOAD, MemoryOp.STORE)]
+    for destination, source in [(0, WINDOWS[-1]), (SHARED_BASE, 0)]:
+        beats.append(only_beat(MemoryOp.COPY_ASYNC, 2, [destination] * 8))
+        beats[-1]["values"] += [[source] * 8, [4] * 8]
+    for beat in beats:
+        tb.beats.feed([beat])
+        kinds = set()
+        for _ in range(20):
+            await tb.tick()
+            kinds.add(tb.fault.kind)
+            assert not tb.banks.access.valid
+        assert (kinds, requests, tb.idle) == ({Fault.NONE, Fault.OUTSIDE_MEMORY}, [], 1)
 
 
 def test_load_store():

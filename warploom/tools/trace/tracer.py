@@ -3,6 +3,7 @@
 import re
 import sys
 from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -85,7 +86,7 @@ class Tracer(StreamedRtl):
 
     def _read(self, stream: BinaryIO) -> None:
         print(HEADER, file=self._out)
-        for event in read_events(stream, self._config):
+        for event in _writes_first(read_events(stream, self._config)):
             if event.channel == "start":
                 self._start(event)
             elif event.channel == "issue":
@@ -168,6 +169,19 @@ class Tracer(StreamedRtl):
                 texts = [*texts[:_SHOWN_VALUES], "..", texts[-1]]
             parts += [f"{REGISTER_NAMES[register]} = {' '.join(texts)}"] * bool(texts)
         print(f"{issued.text} {'; '.join(parts)}".rstrip(), file=self._out)
+
+
+def _writes_first(events: Iterable[TraceEvent]) -> Iterator[TraceEvent]:
+    """An instruction may issue a cycle before the write that it waited for. This puts it after."""
+    issues: deque[TraceEvent] = deque()
+    for event in events:
+        while issues and issues[0].cycle < event.cycle - 1:
+            yield issues.popleft()
+        if event.channel == "issue":
+            issues.append(event)
+        else:
+            yield event
+    yield from issues
 
 
 @lru_cache(maxsize=4096)
