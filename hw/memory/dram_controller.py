@@ -55,7 +55,7 @@ class DramController(wiring.Component):
     It takes a write's address and its data in either order. No output depends combinationally on
     an input, as AXI demands.
     A write is acknowledged when it is in the DRAM. Until then, a read may overtake it.
-    Latency: CL + 4 cycles for a read of an open row, and tRCD more from a closed bank.
+    Latency: CL + 4 cycles for a read of an open row, and tRCD + 1 more from a closed bank.
     Throughput: 1 line per cycle, less refresh and turnarounds.
     Requests wait until ``ready``, which rises a fixed time after reset.
     """

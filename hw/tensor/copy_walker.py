@@ -43,7 +43,7 @@ def piece(size: int) -> data.StructLayout:
 
 
 class CopyWalker(wiring.Component):
-    """Gives the pieces of each command, row by row, and takes the command with its last piece.
+    """Gives the pieces of each command, row by row. It takes the command as it makes the last.
 
     Latency: 1 cycle.
     Throughput: 1 piece per cycle.

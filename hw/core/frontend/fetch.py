@@ -93,7 +93,7 @@ class Fetch(wiring.Component):
         # Pick. A warp sits out while its word is read, since that word tells where the next lies.
         may_go_on = self.running & ~reading & ~Mux(decoder.is_control, decoding, 0) | resumed
         has_word = Signal()
-        self._pick_warp(m, turn, cache, may_go_on, Mux(has_word, 0, reading))
+        has_owner = self._pick_warp(m, turn, cache, may_go_on, Mux(has_word, 0, reading))
         m.d.comb += [groups.picked.eq(turn.index), cache.read.eq(turn.valid)]
         m.d.comb += cache.address.eq(groups.pc - GLOBAL_BASE)
         m.d.sync += [read.valid.eq(turn.valid), read.warp.eq(turn.index), read.pc.eq(groups.pc)]
@@ -118,7 +118,7 @@ class Fetch(wiring.Component):
             fetched.buffered.instruction.threads.eq(decode.threads),
         ]
 
-        busy = turn.valid | read.valid | decode.valid | cache.filling
+        busy = turn.valid | read.valid | decode.valid | cache.filling | has_owner
         m.d.comb += self.active.eq(busy | self.started.valid | self.resume.valid | self.invalidate)
         m.d.sync += [
             Assert((resumed & self.running) == 0, "a warp resumes that had not stopped"),
@@ -128,8 +128,8 @@ class Fetch(wiring.Component):
 
     def _pick_warp(
         self, m: Module, turn: RoundRobin, cache: InstructionCache, among: Value, missing: Value
-    ) -> None:
-        """Takes turns among the warps that want an instruction, and do not wait for the cache."""
+    ) -> Value:
+        """Takes turns among the warps that want an instruction. Returns if one has priority."""
         # A warp that misses is left out until the fill ends. The one that caused the fill then
         # goes first, so that no other can evict its code before it has been used.
         waiting, owner = Signal(self.warps), Signal(self.warps)
@@ -140,6 +140,7 @@ class Fetch(wiring.Component):
         m.d.sync += waiting.eq(left_out | missing)
         with m.If(~cache.filling):
             m.d.sync += owner.eq(Mux(cache.starts_fill, missing, 0))
+        return owner.any()
 
     def _read(
         self, m: Module, cache: InstructionCache, decoder: Decoder, groups: GroupTable, pc: Value

@@ -50,7 +50,7 @@ class Simt(wiring.Component):
     states: data.View  # Which warps are resident, live and held.
     fault: data.View  # A trap, an illegal instruction or a deadlock, in this cycle.
     index_lookup: LookupPort  # For the index unit.
-    address_lookup: LookupPort  # For the load/store unit.
+    address_lookup: LookupPort  # For memory instructions.
     debug_lookup: LookupPort  # For a debugger.
     probe: ProbePort  # For a debugger.
     split: Signal  # A branch has sent its threads two ways.

@@ -75,5 +75,25 @@ async def long_forms_take_8_bytes_and_only_the_warps_own_registers(dut):
     assert seen == [(0, 0), (8, 0), (12, 0), (16, ControlOp.ILLEGAL.value)]
 
 
+@cocotb.test(timeout_time=10, timeout_unit="us")
+async def fetch_does_not_sleep_through_work(dut):
+    """The warp that has missed has no space when its fill ends, and the other has none just yet."""
+    tb = await Bench.start(dut, BLOCK)
+    LineMemory(np.array([ADD] * 2048, "<u4").tobytes()).serve(tb.bus)
+    tb.drive(memory_end=GLOBAL_BASE + 8192, has_space=0b01)
+    await tb.started.send_all({"warp": n, "registers": 64} for n in range(2))
+    await tb.resume.send_all({"warp": n, "pc": GLOBAL_BASE} for n in (1, 0))
+    await tb.until(lambda: tb.missed)
+    tb.has_space = 0
+    await tb.until(lambda: tb.bus.response.valid)
+    await tb.settle()
+    while tb.active:  # In the core, the clock would stop here.
+        await tb.tick()
+        await tb.settle()
+    tb.has_space = 0b10
+    await tb.settle()
+    assert tb.active
+
+
 def test_fetch():
     simulate(BLOCK, __name__)
