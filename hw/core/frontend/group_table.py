@@ -48,7 +48,7 @@ class GroupTable(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m, warps, resume, step = Module(), self.warps, self.resume, self.step
-        groups = self._table(m, "groups", Group, resume.valid, resume.payload.warp, resume.payload)
+        groups = self._table(m, "latest", Group, resume.valid, resume.payload.warp, resume.payload)
         group, picked_group = (self._row(m, groups, warp) for warp in (self.warp, self.picked))
         m.d.comb += self.group.eq(group)
 
