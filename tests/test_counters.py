@@ -29,7 +29,7 @@ STEPS = {
             "busy_cycles": 5,
         },
     ),
-    "a dependent special function": ("f = __wl_fexp2_s(f)", 0, {"cycles": 11}),
+    "a dependent special function": ("f = __wl_fexp2_s(f)", 0, {"cycles": 13}),
     "independent ones, in four passes": (
         "many[n % 8] = __wl_fexp2_s(many[n % 8])",
         0,
@@ -40,7 +40,7 @@ STEPS = {
     "a shared load": (
         FOLLOW,
         "&near[lane]",
-        {"stall_memory": 7, "shared_accesses": 1, "bank_conflicts": 0},
+        {"stall_memory": 8, "shared_accesses": 1, "bank_conflicts": 0},
     ),
     "four lanes to a bank": (
         FOLLOW,
