@@ -55,11 +55,13 @@ def decoder(monitor: Monitor) -> None:
     block, register = monitor.examine(Decoder()), monitor.fixed(REGISTERS)
     instruction, needed = block.decoded.instruction, block.needs.registers.bit_select(register, 1)
     reads = Cat(block.decoded.sources[n] == register for n in range(MAX_SOURCES)).any()
-    monitor.claim("needs_its_sources", needed, when=reads)
-    monitor.claim("needs_its_results", needed, when=_writes(instruction, register))
+    is_word = monitor.past(1, "is_word")  # In the first cycle, its registers hold any bits.
+    monitor.claim("needs_its_sources", needed, when=is_word & reads)
+    monitor.claim("needs_its_results", needed, when=is_word & _writes(instruction, register))
     claimed = block.needs.results.bit_select(register, 1)
-    monitor.claim("claims_its_results", claimed == _writes(instruction, register), when=register)
-    monitor.claim("has_few_results", instruction.results <= MAX_RESULTS)
+    is_exact = claimed == _writes(instruction, register)
+    monitor.claim("claims_its_results", is_exact, when=is_word & register.any())
+    monitor.claim("has_few_results", instruction.results <= MAX_RESULTS, when=is_word)
     monitor.cover("four_results", _writes(instruction, register) & (instruction.results == 4))
     monitor.cover("six_sources", reads & block.decoded.two_reads & (register != 0))
 
