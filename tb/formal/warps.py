@@ -56,7 +56,7 @@ def decoder(monitor: Monitor) -> None:
     instruction, needed = block.decoded.instruction, block.needs.registers.bit_select(register, 1)
     reads = Cat(block.decoded.sources[n] == register for n in range(MAX_SOURCES)).any()
     is_word = monitor.past(1, "is_word")  # In the first cycle, its registers hold any bits.
-    monitor.claim("needs_its_sources", needed, when=is_word & reads)
+    monitor.claim("needs_its_sources", needed, when=is_word & reads & register.any())
     monitor.claim("needs_its_results", needed, when=is_word & _writes(instruction, register))
     claimed = block.needs.results.bit_select(register, 1)
     is_exact = claimed == _writes(instruction, register)
