@@ -5,7 +5,7 @@ additions would be lost. So the operation travels to the memory instead, and is 
 step: beside the L2 for global memory, beside the banks for shared memory.
 """
 
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -18,9 +18,12 @@ class AtomicAlu(wiring.Component):
     """``new`` is what an atomic leaves in place of ``old``.
 
     Only CAS64 acts on the upper 32 bits; the others pass those of ``old`` through.
-    Latency: none, but for FADD, whose inputs must have been there for `FloatAdd.latency` cycles.
+    Latency: none, but 2 cycles for FADD.
     """
 
+    valid: Signal  # The inputs are there, and stay until the result is taken.
+    done: Signal  # So is `new`.
+    taken: Signal  # The next cycle may bring other inputs.
     op: Signal  # The operation.
     old: Signal  # What the memory holds.
     operand: Signal  # What the thread brings.
@@ -29,11 +32,16 @@ class AtomicAlu(wiring.Component):
 
     def __init__(self) -> None:
         values = {"old": In(64), "operand": In(64), "compare": In(64), "new": Out(64)}
-        super().__init__({"op": In(AtomicOp), **values})
+        handshake = {"valid": In(1), "done": Out(1), "taken": In(1)}
+        super().__init__({**handshake, "op": In(AtomicOp), **values})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.adder = adder = FloatAdd()
+        waited = Signal(FloatAdd.latency)  # A one for each cycle that the inputs have been there.
+        m.d.sync += waited.eq(Mux(self.valid & ~self.taken, Cat(1, waited), 0))
+        m.d.comb += self.done.eq(self.valid & (waited.all() | (self.op != AtomicOp.FADD)))
+
         a, b = self.old[:32], self.operand[:32]
         results = {
             AtomicOp.SWAP: b,

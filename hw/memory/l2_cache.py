@@ -12,7 +12,6 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import LINE_BYTES
 from warploom.arch.operations import AtomicOp
-from warploom.hw.arith.float_add import FloatAdd
 from warploom.hw.memory.atomics import AtomicAlu
 from warploom.hw.memory.axi import Axi4, Axi4Port
 from warploom.hw.memory.axi_master import AxiMaster, Write
@@ -129,12 +128,11 @@ class L2Cache(wiring.Component):
     def _finish(self, m: Module, array: DataArray, operands: Queue, master: AxiMaster) -> None:
         head, access, given = array.head, array.head.payload, operands.get.payload
         reads, writes = access.op != BusOp.WRITE, access.op != BusOp.READ
+        m.submodules.alu = alu = AtomicAlu()
+
         # The oldest access finishes when its line is here, and its answer and write can leave.
         arrived = head.valid & (~access.fills | master.fill.valid)
-        waited = Signal(FloatAdd.latency)  # A one for each cycle since.
-        adds_floats = (access.op == BusOp.ATOMIC) & (access.atomic == AtomicOp.FADD)
-        has_line = arrived & (waited.all() | ~adds_floats)
-        m.d.sync += waited.eq(Mux(arrived & ~head.ready, Cat(1, waited), 0))
+        has_line = Mux(access.op == BusOp.ATOMIC, alu.done, arrived)
         can_answer, can_write = ~reads | self.response.ready, ~writes | master.write.ready
         line = self.response.payload.data
         m.d.comb += [
@@ -149,9 +147,10 @@ class L2Cache(wiring.Component):
         ]
 
         # An atomic changes one word of the line, or one aligned pair of words.
-        m.submodules.alu = alu = AtomicAlu()
         pair, odd = line.as_value().word_select(access.word[1:], 64), access.word[0]
         m.d.comb += [
+            alu.valid.eq(arrived),
+            alu.taken.eq(head.ready),
             alu.op.eq(access.atomic),
             alu.old.eq(Mux(odd, pair[32:], pair)),
             alu.operand.eq(Cat(given.data[0], given.data[1])),

@@ -25,9 +25,9 @@ def pair():
     return high << 32 | low
 
 
-@cocotb.test(timeout_time=10, timeout_unit="us")
+@cocotb.test(timeout_time=50, timeout_unit="us")
 async def every_operation(dut):
-    tb = Bench(dut, BLOCK)
+    tb = await Bench.start(dut, BLOCK)
     for op in list(AtomicOp) * 100:
         old, operand = pair(), pair()
         if op is AtomicOp.FADD and random.random() < 0.5:  # The two nearly cancel.
@@ -36,11 +36,18 @@ async def every_operation(dut):
         model = LineMemory(old.to_bytes(64, "little"))
         model.apply(atomic(0, op, 0, compare << 64 | operand))
 
-        tb.drive(op=op, old=old, operand=operand, compare=compare)
-        if op is AtomicOp.FADD:
-            await tb.tick(2)
-        await tb.settle()
-        assert tb.new == int.from_bytes(model.bytes, "little"), op
+        tb.drive(valid=1, taken=0, op=op, old=old, operand=operand, compare=compare)
+        for _ in range(2 if op is AtomicOp.FADD else 0):
+            await tb.tick()
+            assert not tb.done
+        for taken in [0] * random.randrange(2) + [1]:
+            tb.taken = taken
+            await tb.tick()
+            assert (tb.done, tb.new) == (1, int.from_bytes(model.bytes, "little")), op
+        if random.random() < 0.3:
+            tb.drive(valid=0, taken=0)
+            await tb.tick()
+            assert not tb.done
 
 
 def test_atomics():

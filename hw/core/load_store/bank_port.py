@@ -10,8 +10,7 @@ from amaranth.utils import exact_log2
 
 from warploom.arch.config import banks_for
 from warploom.arch.isa import MATRIX_LOADS
-from warploom.arch.operations import AtomicOp, MemoryOp
-from warploom.hw.arith.float_add import FloatAdd
+from warploom.arch.operations import MemoryOp
 from warploom.hw.core.load_store.access import access, atomic_operands, describe_row
 from warploom.hw.core.load_store.gather import Gather, fill_ticket, returned, ticket
 from warploom.hw.core.load_store.matrix_gather import MatrixGather
@@ -35,8 +34,7 @@ class AtomicStep(enum.Enum, shape=2):
 
     READ = 0
     RECEIVE = 1
-    ADD = 2  # Only floats need these cycles.
-    WRITE = 3
+    WRITE = 2
 
 
 def bank_pass(lanes: int) -> data.StructLayout:
@@ -89,7 +87,8 @@ class BankPort(wiring.Component):
         is_atomic, is_store = held.to.op == MemoryOp.ATOMIC, held.to.op == MemoryOp.STORE
         describe_row(m, self.seen, held, served)
 
-        writes, taken = is_store | (step == AtomicStep.WRITE), moves(port)
+        m.submodules.alu = alu = AtomicAlu()
+        writes, taken = is_store | alu.done, moves(port)
         has_room = self._return_rows(m, held, served, current.closes, taken & ~writes)
         m.d.comb += [
             port.valid.eq(self.sending & (writes | has_room & (step == AtomicStep.READ))),
@@ -104,7 +103,7 @@ class BankPort(wiring.Component):
             row, strobes = scatter(m, held, served, self.bank_count)
             m.d.comb += [port.payload.data.eq(row), port.payload.strobes.eq(strobes)]
         with m.Elif(is_atomic):
-            self._modify(m, held, first_set(served), step, taken)
+            self._modify(m, alu, held, first_set(served), step, taken)
         m.d.sync += Assert(
             implies(step != AtomicStep.READ, is_atomic), "an access has cut into an atomic"
         )
@@ -159,23 +158,19 @@ class BankPort(wiring.Component):
     def _modify(
         self,
         m: Module,
+        alu: AtomicAlu,
         held: data.View,
         lane: Value,
         step: "enum.EnumView[AtomicStep]",
         taken: Value,
     ) -> None:
-        m.submodules.alu = alu = AtomicAlu()
+        m.d.comb += [alu.valid.eq(step == AtomicStep.WRITE), alu.taken.eq(taken)]
         bank = register(m, "bank", held.addresses[lane][2 : 2 + exact_log2(self.bank_count)])
-        waited = Signal(range(FloatAdd.latency))
         with m.If(step == AtomicStep.RECEIVE):
             operand, compare = atomic_operands(held, lane)
             m.d.sync += [alu.op.eq(held.atomic), alu.operand.eq(operand), alu.compare.eq(compare)]
             m.d.sync += alu.old.eq(Cat(self.banks.data[bank], self.banks.data[bank | 1]))
-            m.d.sync += step.eq(Mux(held.atomic == AtomicOp.FADD, AtomicStep.ADD, AtomicStep.WRITE))
-        with m.Elif(step == AtomicStep.ADD):
-            m.d.sync += waited.eq(waited + 1)
-            with m.If(waited == FloatAdd.latency - 1):
-                m.d.sync += [waited.eq(0), step.eq(AtomicStep.WRITE)]
+            m.d.sync += step.eq(AtomicStep.WRITE)
         with m.Elif(taken):
             m.d.sync += step.eq(Mux(step == AtomicStep.READ, AtomicStep.RECEIVE, AtomicStep.READ))
 
