@@ -64,7 +64,7 @@ Buffered = data.StructLayout(
 Needs = data.StructLayout(
     {
         "registers": REGISTERS,  # A mask of all that it reads or writes.
-        "results": REGISTERS,  # A mask of those that it writes.
+        "results": REGISTERS,  # A mask of those that it writes. x0 is never among them.
         "unit": Unit,
         "settled": 1,  # The warp's memory instructions must have left the load/store queue.
     }

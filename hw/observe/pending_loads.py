@@ -46,7 +46,7 @@ class PendingLoads(wiring.Component):
         for warp, needs in enumerate(self.needs):
             loading = Signal(REGISTERS, name=f"loading{warp}")
             kept = loading & ~Mux(releasing[warp], released, 0)
-            claimed = Mux(issuing[warp], Cat(0, needs.results[1:]), 0)  # Never x0.
+            claimed = Mux(issuing[warp], needs.results, 0)
             with m.If(issuing[warp] | releasing[warp]):
                 m.d.sync += loading.eq(kept | claimed)
             awaited.append((loading & needs.registers).any())

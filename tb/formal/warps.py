@@ -57,10 +57,10 @@ def decoder(monitor: Monitor) -> None:
     reads = Cat(block.decoded.sources[n] == register for n in range(MAX_SOURCES)).any()
     is_word = monitor.past(1, "is_word")  # In the first cycle, its registers hold any bits.
     monitor.claim("needs_its_sources", needed, when=is_word & reads & register.any())
-    monitor.claim("needs_its_results", needed, when=is_word & _writes(instruction, register))
     claimed = block.needs.results.bit_select(register, 1)
-    is_exact = claimed == _writes(instruction, register)
-    monitor.claim("claims_its_results", is_exact, when=is_word & register.any())
+    writes = _writes(instruction, register) & register.any()  # Nothing waits for x0.
+    monitor.claim("needs_its_results", needed, when=is_word & writes)
+    monitor.claim("claims_its_results", claimed == writes, when=is_word)
     monitor.claim("has_few_results", instruction.results <= MAX_RESULTS, when=is_word)
     monitor.cover("four_results", _writes(instruction, register) & (instruction.results == 4))
     monitor.cover("six_sources", reads & block.decoded.two_reads & (register != 0))

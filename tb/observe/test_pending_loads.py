@@ -22,7 +22,6 @@ async def only_loads_are_awaited(dut):
         return tb.awaited
 
     assert await awaited_after(tb.issued, [9], warp=0, unit=Unit.INT) == 0
-    assert await awaited_after(tb.issued, [0], warp=1, unit=Unit.MEMORY) == 0
     assert await awaited_after(tb.issued, [8, 9, 10, 11], warp=2, unit=Unit.MEMORY) == 0b100
     assert await awaited_after(tb.release, warp=2, register=8) == 0b100
     assert await awaited_after(tb.release, warp=3, register=9) == 0b100

@@ -115,7 +115,9 @@ def _constant(m: Module, word: Value, row: data.View, long: Value, pc: Value) ->
 
 
 def _mask_of(registers: list[Value]) -> Value:
-    return tree(Value.__or__, (one_hot(number, REGISTERS) for number in registers))
+    """A bit for each of these registers, but for x0: it is always zero, so nothing waits for it."""
+    mask = tree(Value.__or__, (one_hot(number, REGISTERS) for number in registers))
+    return Cat(0, mask[1:])
 
 
 class Decoder(wiring.Component):

@@ -56,7 +56,7 @@ class Scoreboard(wiring.Component):
         pendings = [Signal(REGISTERS, name=f"pending{warp}") for warp in range(self.warps)]
         for warp, (pending, needs) in enumerate(zip(pendings, self.needs, strict=True)):
             fast, slow = (Mux(warps[warp], register, 0) for warps, register in released)
-            claimed = Mux(issuing[warp], Cat(0, needs.results[1:]), 0)  # Never x0.
+            claimed = Mux(issuing[warp], needs.results, 0)
             with m.If(changing[warp]):
                 m.d.sync += pending.eq(pending & ~(fast | slow) | claimed)
             blocked.append((pending & needs.registers).any())

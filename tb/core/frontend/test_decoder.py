@@ -66,7 +66,7 @@ async def every_field_matches(dut):
         assert got.word == word
         used = range(isa.REGISTERS) if row.name == "exit" else {*sources, *results}
         assert tb.needs.registers | 1 == mask_of(used) | 1
-        assert tb.needs.results | 1 == mask_of(results) | 1
+        assert tb.needs.results == mask_of(set(results) - {0})
         assert (tb.long, tb.is_control) == (isa.is_long(word), row.unit is Unit.CONTROL)
 
         tb.spinning = 1

@@ -26,7 +26,8 @@ async def a_warp_issues_once_it_passes_every_test(dut):
 
     async def fetch(unit, writes=0, reads=0, settled=0):
         instruction = {"warp": 1, "unit": unit, "register": writes, "results": 1}
-        needs = {"registers": 1 << reads, "results": 1 << writes, "unit": unit, "settled": settled}
+        results = 1 << writes if writes else 0
+        needs = {"registers": 1 << reads, "results": results, "unit": unit, "settled": settled}
         await tb.fetched.send({"needs": needs, "buffered": {"instruction": instruction}})
 
     tb.issued.accept()

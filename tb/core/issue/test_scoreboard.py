@@ -18,7 +18,7 @@ SLACK = 3 if STAND_IN else 0  # Cycles by which a release may be late.
 def random_instruction(near):
     """The registers that it writes, and all that it uses. Most lie in ``near``."""
     first, count = min(random.choice(near), REGISTERS - 4), random.choice([0, 1, 1, 2, 4])
-    written = set(range(first, first + count))
+    written = set(range(first, first + count)) - {0}
     return written, {0, *written, *random.sample(near, 2)}
 
 
@@ -61,7 +61,7 @@ async def hazards_match_a_model(dut):
             pending[warp].remove(register)
             released[warp, register] = cycle
         if issuing is not None:
-            pending[issuing] |= next_ones[issuing][0] - {0}
+            pending[issuing] |= next_ones[issuing][0]
 
 
 def test_scoreboard(attempt=None):
