@@ -15,7 +15,7 @@ from warploom.compiler.backend.flow import live_out
 from warploom.compiler.backend.ir import Block, Effect, Function, Instruction, Operand, Value
 
 #: Cycles until a dependent instruction can issue. A load from global memory is taken to miss.
-_LATENCIES = {Unit.SPECIAL: 11, Unit.DIVIDE: 30, Unit.CONTROL: 9, Unit.MEMORY: 60}
+_LATENCIES = {Unit.SPECIAL: 13, Unit.DIVIDE: 30, Unit.CONTROL: 9, Unit.MEMORY: 60}
 _LATENCIES[Unit.MATRIX] = 48
 _USUAL_LATENCY, _NEAR_LOAD_LATENCY = 5, 12
 _ISSUE_CYCLES = 2  # Between two instructions of one warp.
