@@ -9,6 +9,9 @@ from enum import IntEnum
 FPGA_CLOCK_HZ = 25_000_000
 BAUD = 3_000_000
 
+#: The most global memory that fits an ECP5-85F's block RAM, beside the GPU's own RAMs.
+MOST_FPGA_BYTES = 256 * 1024
+
 #: After this many silent cycles the FPGA forgets half a request, so a killed host does no harm.
 SILENCE_CYCLES = 1 << 22
 

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from warploom.arch.config import KIB, Config
+from warploom.arch.config import Config
 from warploom.arch.errors import ConfigError
 from warploom.arch.hashing import digest
+from warploom.arch.serial_line import MOST_FPGA_BYTES
 from warploom.external import processes
 from warploom.external.build_cache import cached
 from warploom.external.toolchain import Progress, quiet
@@ -24,13 +25,11 @@ from warploom.verilog import TOP
 from warploom.verilog.design import Design, convert
 from warploom.verilog.emitter import Style
 
-_MOST_BYTES = 256 * KIB
-
 
 def fpga_design(config: Config, progress: Progress = quiet) -> Design:
     """The Verilog of the top level."""
-    if config.dram_bytes > _MOST_BYTES:
-        most = f"at most {_MOST_BYTES} to fit an ECP5's block RAM"
+    if config.dram_bytes > MOST_FPGA_BYTES:
+        most = f"at most {MOST_FPGA_BYTES} to fit an ECP5's block RAM"
         raise ConfigError(f"config: dram_bytes must be {most}, got {config.dram_bytes}")
     if config.dram_channels > 1:
         raise ConfigError(f"config: dram_channels must be 1 on an FPGA, got {config.dram_channels}")

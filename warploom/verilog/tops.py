@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from amaranth.hdl import Fragment
 from amaranth.lib import wiring
 
-from warploom.arch.config import KIB, Config
+from warploom.arch.config import Config
 from warploom.arch.errors import InputError
+from warploom.arch.serial_line import MOST_FPGA_BYTES
 from warploom.hw.chip import Chip
 from warploom.hw.fpga.top import FpgaTop
 from warploom.hw.gpu import Gpu
@@ -21,8 +22,6 @@ from warploom.verilog.elaboration import Renamer, children_of, component_of, qui
 
 WHOLE_GPUS = ("chip", "gpu")
 """The tops that can run a kernel, and so come with a bench and a driver."""
-
-_MOST_FPGA_BYTES = 256 * KIB
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def blocks_of(config: Config) -> Iterator[tuple[str, wiring.Component]]:
     search = _Search()
     yield from search.blocks(Chip(config))
     yield from search.blocks(IpCore(config))
-    if config.serial and config.dram_bytes <= _MOST_FPGA_BYTES:
+    if config.serial and config.dram_bytes <= MOST_FPGA_BYTES:
         yield from search.blocks(FpgaTop(Gpu(config)))
 
 
