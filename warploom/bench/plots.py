@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from warploom.arch.config import LINE_BYTES
+from warploom.arch.config import LINE_BYTES, Config
 from warploom.arch.errors import InputError
 from warploom.bench.cases import LADDERS
 from warploom.bench.record import Record, Result
@@ -44,13 +44,9 @@ def _ladders(figure: "Figure", record: Record) -> None:
 
 
 def _roofline(figure: "Figure", record: Record) -> None:
-    config, intensity = record.config, np.geomspace(0.5, 100, 200)
-    array = config["array_depth"] * config["array_columns"]
-    bandwidth = LINE_BYTES * config.get("dram_channels", 1)
-    roofs = {
-        "tensor cores": config["cores"] * array,
-        "FP32 lanes": config["cores"] * config["lanes"],
-    }
+    config, intensity = Config.from_fields(record.config), np.geomspace(0.5, 100, 200)
+    bandwidth = config.dram_bytes_per_cycle
+    roofs = {"tensor cores": config.macs_per_cycle, "FP32 lanes": config.cores * config.lanes}
     panels = figure.subplots(1, 2, sharey=True)
     for axes, ladder, colour in zip(panels, ["gemm", "attention"], COLOURS, strict=False):
         for name, peak in roofs.items():

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from warploom.arch.config import Config
 from warploom.arch.counters import ISSUE_SLOTS
 from warploom.bench import suites
 from warploom.bench.cases import CASES, LADDERS
@@ -275,7 +276,7 @@ def cycles_spent(record: Record) -> Table:
         counters = of(point).counters
         slots = sum(counters[counter.name] for counter in ISSUE_SLOTS)
         dram = (counters["dram_reads"] + counters["dram_writes"]) / counters["cycles"]
-        dram /= record.config.get("dram_channels", 1)
+        dram /= Config.from_fields(record.config).dram_channels
         return [
             point.case,
             *(f"{100 * x:.0f}" for x in [*(counters[n] / slots for n in names), dram]),

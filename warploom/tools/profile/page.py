@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from warploom.arch.config import LINE_BYTES, PRODUCTS_PER_CELL
+from warploom.arch.config import PRODUCTS_PER_CELL, Config
 from warploom.tools.profile import summary
 from warploom.tools.profile.report import Data
 
@@ -50,13 +50,9 @@ def _label_places(points: list[tuple[float, float]]) -> list[tuple[float, float]
 
 
 def _roofline(report: Data) -> Data:
-    config = report["config"]
-    roofs = {
-        "array": config["array_depth"] * config["array_columns"],
-        "FP32 lanes": config["lanes"],
-    }
-    roofs = {name: config["cores"] * peak for name, peak in roofs.items()}
-    top, bandwidth = 2 * max(roofs.values()), LINE_BYTES * config.get("dram_channels", 1)
+    config = Config.from_fields(report["config"])
+    roofs = {"array": config.macs_per_cycle, "FP32 lanes": config.cores * config.lanes}
+    top, bandwidth = 2 * max(roofs.values()), config.dram_bytes_per_cycle
 
     def along(value: float, most: float, start: int, end: int) -> float:
         part = math.log(min(max(value, _LEAST), most) / _LEAST, most / _LEAST)
