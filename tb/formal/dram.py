@@ -160,6 +160,7 @@ PROOFS = [
         _BUGS,
         depth=120,
         bounded=(("ras", 32), ("refi", 110)),
-        apart=("faw", "rcd", "rp", "rtp", "wr", "columns", "only"),
+        apart=("faw", "rcd", "rp", "rtp", "columns", "only"),
+        thorough=("wr",),
     ),
 ]

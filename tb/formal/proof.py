@@ -102,11 +102,15 @@ class Proof:
     apart: tuple[str, ...] = ()
     """Claims that begin so are proved by themselves, which is quicker than with the others."""
 
+    thorough: tuple[str, ...] = ()
+    """Claims that ABC proves only in its thorough mode. On some others, that mode crashes."""
+
     bounded: tuple[tuple[str, int], ...] = ()
     """Claims that are only checked for so many cycles from reset."""
 
     def groups(self, claims: list[str]) -> list[list[str]]:
-        """The unbounded claims, as they go to the solver."""
-        claims = [c for c in claims if c.removeprefix("claim_") not in dict(self.bounded)]
+        """The claims that need no special care, as they go to the solver."""
+        special = [*self.thorough, *dict(self.bounded)]
+        claims = [c for c in claims if c.removeprefix("claim_") not in special]
         own = [[c for c in claims if c.startswith(f"claim_{start}")] for start in self.apart]
         return [[c for c in claims if not any(c in group for group in own)], *own]

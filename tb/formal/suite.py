@@ -26,12 +26,12 @@ def attempt(proof: Proof) -> Outcome:
     monitor = Monitor(proof.describe)
     solver = Solver(monitor, proof.depth)
     claims, covers = monitor.statements("claim"), monitor.statements("cover")
-    reached, proved, missed = (
-        solver.reached(covers),
-        all(map(solver.always, proof.groups(claims))),
-        [],
+    reached, missed = solver.reached(covers), []
+    proved = (
+        all(map(solver.always, proof.groups(claims)))
+        and all(solver.always([f"claim_{c}"], thorough=True) for c in proof.thorough)
+        and all(solver.for_cycles(f"claim_{c}", n) for c, n in proof.bounded)
     )
-    proved = proved and all(solver.for_cycles(f"claim_{c}", n) for c, n in proof.bounded)
     for bug in proof.bugs:
         with bug.planted():
             broken = Solver(Monitor(proof.describe), proof.depth)

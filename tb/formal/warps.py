@@ -11,8 +11,8 @@ from warploom.hw.core.issue.issue import Issue
 from warploom.hw.core.issue.scoreboard import Scoreboard
 from warploom.hw.core.issue.warp_scheduler import PATIENCE, WarpScheduler
 from warploom.hw.core.simt.barriers import Barriers
-from warploom.hw.interfaces.pipeline import MAX_RESULTS, MAX_SOURCES
-from warploom.hw.parts.bits import lowest_bit
+from warploom.hw.interfaces.pipeline import MAX_RESULTS, MAX_SOURCES, Needs
+from warploom.hw.parts.bits import lowest_bit, one_hot
 from warploom.tb.formal.bugs import Bug
 from warploom.tb.formal.proof import Monitor, Proof
 
@@ -66,37 +66,38 @@ def decoder(monitor: Monitor) -> None:
     monitor.cover("six_sources", reads & block.decoded.two_reads & (register != 0))
 
 
-def hazards(warps: int, depth: int, policy: str, monitor: Monitor) -> None:
+def hazards(warps: int, policy: str, monitor: Monitor) -> None:
     """No instruction issues that needs a register whose result is still owed.
 
-    Bit 0 of each instruction's word says whether it needs the watched register, and the next ones
-    number the watched warp's instructions, which must issue in that order.
+    Each warp's instructions carry a count in their words, and must issue in that order. A buffer
+    holds one, so the instruction that issues has the masks that came last.
     """
-    m, block = monitor.m, monitor.examine(Issue(warps, depth, policy))
-    warp, register = monitor.fixed(warps), monitor.fixed(REGISTERS)
+    m, block = monitor.m, monitor.examine(Issue(warps, 1, policy))
     fetched, issued = block.fetched.payload, block.issued.payload
-    arriving, buffered = fetched.buffered.instruction, fetched.buffered
-    arrives = block.fetched.valid & (arriving.warp == warp)
-    issues = block.issued.valid & (issued.instruction.warp == warp)
-    releases = Cat(
-        r.valid & (r.payload.warp[: len(warp)] == warp) & (r.payload.register == register)
-        for r in (block.releases.fast, block.releases.slow)
-    ).any()
-    owed, next_in, next_out = Signal(), Signal(2), Signal(2)
-    m.d.sync += owed.eq(owed & ~releases | issues & _writes(issued.instruction, register))
-    m.d.sync += [next_in.eq(next_in + arrives), next_out.eq(next_out + issues)]
+    arriving = fetched.buffered.instruction.warp
+    has_space = (arriving < warps) & block.has_space.bit_select(arriving, 1)
+    m.d.comb += block.fetched.valid.eq(monitor.free(1) & has_space)
 
-    label = Cat(fetched.needs.registers.bit_select(register, 1), next_in)
-    has_space = (arriving.warp < warps) & block.has_space.bit_select(arriving.warp, 1)
-    monitor.assume("x0_is_never_owed", register != 0)
-    monitor.assume("fetch_waits_for_space", has_space | ~block.fetched.valid)
-    monitor.assume("words_are_labelled", buffered.word[:3] == label)
-    claimed = fetched.needs.results.bit_select(register, 1)
-    monitor.assume("the_decoder_claims_results", claimed == _writes(arriving, register))
-    monitor.claim("no_hazard", ~owed, when=issues & issued.word[0])
-    monitor.claim("in_program_order", issued.word[1:3] == next_out, when=issues)
-    monitor.cover("issues_once_released", issues & issued.word[0] & monitor.past(owed))
-    monitor.cover("runs_on_meanwhile", issues & owed)
+    for warp in range(warps):
+        arrives = block.fetched.valid & (arriving == warp)
+        issues = block.issued.valid & (issued.instruction.warp == warp)
+        next_in, next_out, last = Signal(2), Signal(2), Signal(Needs)
+        m.d.sync += [next_in.eq(next_in + arrives), next_out.eq(next_out + issues)]
+        with m.If(arrives):
+            m.d.comb += fetched.buffered.word[:2].eq(next_in)
+            m.d.sync += last.eq(fetched.needs)
+
+        fast, slow = (
+            one_hot(r.payload.register, REGISTERS, r.valid & (r.payload.warp % warps == warp))
+            for r in (block.releases.fast, block.releases.slow)
+        )
+        owed = Signal(REGISTERS)
+        m.d.sync += owed.eq(owed & ~(fast | slow) | Mux(issues, last.results, 0))
+        waits = (owed & last.registers).any()
+        monitor.claim(f"no_hazard{warp}", ~waits, when=issues)
+        monitor.claim(f"in_program_order{warp}", issued.word[:2] == next_out, when=issues)
+        monitor.cover(f"issues_once_released{warp}", issues & monitor.past(waits & ~arrives))
+        monitor.cover(f"runs_on_meanwhile{warp}", issues & owed.any())
 
 
 def barriers(warps: int, blocks: int, monitor: Monitor) -> None:
@@ -147,13 +148,13 @@ _NO_WRITE_AFTER_WRITE = Bug(
 _ONE_RESULT = Bug(
     Scoreboard,
     "books only the first of several results",
-    "no_hazard",
+    "no_hazard0",
     lambda outside, inside: inside.needs[0].results.eq(lowest_bit(outside.needs[0].results)),
 )
 _WRONG_WARP = Bug(
     Scoreboard,
     "blocks the neighbour of the warp that has a hazard",
-    "no_hazard",
+    "no_hazard0",
     lambda outside, inside: outside.blocked.eq(inside.blocked.rotate_left(1)),
 )
 _WAITS_FOR_EXITED = Bug(
@@ -187,7 +188,7 @@ PROOFS = [
     Proof(
         "hazards1",
         "`Issue` with `Scoreboard`, 2 warps, buffers of 1",
-        partial(hazards, 2, 1, _IN_TURN),
+        partial(hazards, 2, _IN_TURN),
         (_ONE_RESULT, _WRONG_WARP),
     ),
     Proof(
