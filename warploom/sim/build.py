@@ -34,6 +34,8 @@ _LIBRARY = ("verilated", "verilated_vpi", "verilated_dpi", "verilated_threads")
 # Code that runs once, or only beside the much slower waveform writer.
 _UNOPTIMISED = re.compile("__(Slow|Syms|Trace)")
 _SMALL_DESIGN_BYTES = 300_000
+# A precompiled header only serves the level of optimisation at which it was made.
+_HEADERS = {"-O0": "unoptimised.h", "-O1": "optimised.h"}
 
 
 def _jobs() -> int:
@@ -59,7 +61,7 @@ class Builder:
         self.libraries = ["-pthread", "-ldl", "-rdynamic", *["-no-pie"] * (sys.platform == "linux")]
         main = sources_hash(*(NATIVE / name for name in ("main.cpp", "model.h", "model.cpp")))
         compiler = self.compiler, self.compiler.stat().st_mtime
-        self._library_key = digest(self.verilator, compiler, _CXX_FLAGS, main)
+        self._library_key = digest(self.verilator, compiler, _CXX_FLAGS, _HEADERS, main)
         self.key = digest(self._library_key, _VERILATOR_FLAGS, _TRACE_FLAGS, waves, coverage)
         """Differs whenever the same sources would give another program."""
         if waves == "fst":
@@ -110,12 +112,13 @@ class Builder:
         self._compile(folder, [["-O1", "-c", str(source)]], "the waveform writer")
 
     def _make_library(self, folder: Path) -> None:
-        """Verilator's library, our main loop and a precompiled header."""
+        """Verilator's library, our main loop, and its headers precompiled at each level."""
         sources = [self.verilator.root / "include" / f"{name}.cpp" for name in _LIBRARY]
         units = [["-O1", "-c", str(source)] for source in (*sources, NATIVE / "main.cpp")]
         headers = ("verilated.h", "verilated_dpi.h")
-        (folder / "common.h").write_text("".join(f'#include "{name}"\n' for name in headers))
-        units.append(["-O1", "-x", "c++-header", "common.h", "-o", "common.h.gch"])
+        for level, header in _HEADERS.items():
+            (folder / header).write_text("".join(f'#include "{name}"\n' for name in headers))
+            units.append([level, "-x", "c++-header", header, "-o", f"{header}.gch"])
         self._compile(folder, units, "Verilator's library")
 
     def _units(self, model: Path, native: list[Path]) -> list[list[Path]]:
@@ -152,8 +155,9 @@ class Builder:
         for n, group in enumerate(self._units(model, native)):
             (model / f"unit{n}.cc").write_text("".join(f'#include "{file}"\n' for file in group))
             slow = all(_UNOPTIMISED.search(file.name) for file in group)
-            fast = ["-O1", "-include", str(runtime[0] / "common.h")]
-            units.append([*(["-O0"] if slow else fast), *defines, "-I.", "-c", f"unit{n}.cc"])
+            level = "-O0" if slow else "-O1"
+            header = str(runtime[0] / _HEADERS[level])
+            units.append([level, "-include", header, *defines, "-I.", "-c", f"unit{n}.cc"])
         self._compile(model, units, "the model")
         objects = [file for part in (model, *runtime) for file in part.glob("*.o")]
         self._run(folder, [[self.compiler, *objects, *self.libraries, "-o", PROGRAM]], "linking")
