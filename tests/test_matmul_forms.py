@@ -1,7 +1,7 @@
 """ops.matmul with a descriptor and with an explicit schedule."""
 
 import itertools
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,7 +115,7 @@ def test_fp32_operands_are_rounded_on_the_gpu(gpu, rng):
 
 
 def test_bf16_on_an_array_that_has_it(rng):
-    config = replace(wl.Config.load("tiny"), bf16=True, array_depth=8, numerics="a100")
+    config = wl.Config.load(Path(__file__).with_name("unusual.toml"))
     a, b = (normal(rng, 21, 21, dtype="f4") * 2.0 ** rng.integers(-70, 60, (21, 1)) for _ in "ab")
     a, b = a.astype("f4"), b.T.astype("f4")
     with LockStep(config) as port, wl.Device(port, config) as gpu:

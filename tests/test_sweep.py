@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -20,6 +21,7 @@ from warploom.bench.measure import measure
 from warploom.bench.suites import Point
 from warploom.bench.sweep.plan import read_plan
 from warploom.bench.sweep.runner import _client, _finished, _key, run_sweep
+from warploom.sim.build import Builder
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -45,6 +47,8 @@ def until(condition):
 def test_workers_share_a_build_and_failures_lose_nothing(warploom, monkeypatch, tmp_path):
     (own := tmp_path / "cache").mkdir()
     (own / "tools").symlink_to(cache_folder("tools"))
+    for library in Builder().runtime():
+        shutil.copytree(library, own / "builds" / library.name)
     monkeypatch.setenv("WARPLOOM_CACHE", str(own))  # Both workers need the same new simulator.
     Path("fails.cu").write_text("int main() { return 3; }")
     variants = '[variants."=cmd|$x^$"]\n[axes]\nlanes = [8, 5]\ndram.cl = [9]'

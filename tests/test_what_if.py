@@ -1,6 +1,6 @@
 """A GPU with two DRAM channels, other cache ways and more registers, in lock step."""
 
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from warploom.tb.random.cases import Case
 from warploom.tb.random.kernels import KernelWriter, registers_for
 
 TINY = wl.Config.load("tiny")
-CONFIG = replace(TINY, cores=2, registers=128, l1_ways=1, l2_bytes=8192, l2_ways=8, dram_channels=2)
+CONFIG = wl.Config.load(Path(__file__).with_name("unusual.toml"))
 
 
 @pytest.fixture(scope="module")
