@@ -1,6 +1,6 @@
 # A thin front to the `warploom` command. Every target sets up what it needs.
 #
-#   make setup               install everything now, and check the tools
+#   make setup               install all but PyTorch now, and check the tools
 #   make sim                 GEMM, attention and Life on the RTL, checked against NumPy
 #   make sim-gemm            one of them: also sim-attention, sim-life, sim-matadd
 #       CONFIG=tiny          a preset or a TOML file
@@ -76,7 +76,7 @@ bench: $(EXTRA)-models $(EXTRA)-plots $(EXTRA)-triton
 	@$(WARPLOOM) bench --config "$(CONFIG)" --out build/bench.json \
 		$(if $(filter default,$(CONFIG)),--compare benchmarks/default.json --any-toolchain) $(ARGS)
 
-signoff: $(EVERYTHING)
+signoff: $(TORCH)
 	@$(WARPLOOM) signoff $(ARGS)
 
 test: $(TORCH)

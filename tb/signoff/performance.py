@@ -97,6 +97,8 @@ def check(run: Run) -> Findings:
     for reason, count in Counter(fresh.skipped.values()).items():
         findings.figure("points skipped", f"{count}: {reason}")
     growth = compare(last, fresh)
+    unheld = len(fresh.results) - len(growth)
+    findings.figure("points that the last record lacks", unheld, "0", met=not unheld)
     moved = {key: change for key, change in growth.items() if abs(change) > TOLERANCE}
     slower = sum(change > 0 for change in moved.values())
     findings.figure(

@@ -69,6 +69,14 @@ def test_a_slower_or_stale_record_fails(tmp_path):
     assert "slower than the last record" in slower
 
 
+def test_a_point_that_the_last_record_lacks_fails(tmp_path):
+    fields = json.loads((RECORDS / "small.json").read_text())
+    fields["results"]["sum 1"] = next(iter(fields["results"].values()))
+    (path := tmp_path / "longer.json").write_text(json.dumps(fields))
+    (problem,) = performance.check(Run(folder=tmp_path, quick=True, bench_record=path)).problems
+    assert problem.startswith("points that the last record lacks: 1")
+
+
 def test_the_last_record_is_not_held_against_itself(tmp_path):
     with pytest.raises(InputError, match="against itself"):
         performance.check(Run(folder=tmp_path, bench_record=RECORDS / "default.json"))

@@ -21,6 +21,7 @@ _SYMBOLS |= {ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: 
 _KIND_OF = {kind.split()[0]: kind for kind in switch.KINDS}
 _AROUND_ARGUMENT = {"If": ["always true", "never true"], "eq": ["stuck"]}
 _AROUND_ARGUMENT["Elif"] = _AROUND_ARGUMENT["If"]
+_FILES_OF_CHECKS = ("hw/parts/invariants.py", "hw/memory/axi_rules.py")  # They make no logic.
 _CHECKS = ("Assert", "Assume", "Cover")
 
 _WIRING = """
@@ -135,6 +136,7 @@ def write_copy(root: Path, copy: Path, sites: list[Site], function: str = "mutat
 def live_sites(root: Path, copy: Path) -> list[Site]:
     """Every site that makes logic in ``tiny`` or ``default``."""
     sites = [site for _, _, found in _rewritten(root, {}, "probe") for site in found]
+    sites = [site for site in sites if site.file not in _FILES_OF_CHECKS]
     write_copy(root, copy, sites, "probe")
     done = subprocess.run([sys.executable, "-c", _PROBE], cwd=copy, capture_output=True, text=True)
     if done.returncode:

@@ -54,8 +54,8 @@ def block_tests(root: Path, site: Site) -> list[Test]:
 def ladder(root: Path, site: Site) -> list[Test]:
     """The tests to try. All are part of ``make test``, and every site has as many."""
     blocks = block_tests(root, site) or [_FIRST]
-    nearest, around, farther = (blocks + blocks[-1:] * 2)[:3]
-    return [_FIRST, *_BRIEF, nearest, *_ON_THE_CHIP, around, *_LAST, farther]
+    nearest, around, *farther = (blocks + blocks[-1:] * 3)[:4]
+    return [_FIRST, *_BRIEF, nearest, *_ON_THE_CHIP, around, *_LAST, *farther]
 
 
 class Trial:
