@@ -13,6 +13,11 @@ from warploom.arch.counters import COUNTERS, ISSUE_SLOTS
 SOURCE = Path(__file__).parent / "kernels" / "counters.cu"
 FOLLOW = "x = *(unsigned*)(uintptr_t)x"
 NEXT = "(round * LENGTH + n)"
+PRODUCT = (
+    'asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"'
+    '"{%0,%1,%2,%3}, {%4,%4,%4,%4}, {%4,%4}, {%0,%1,%2,%3};"'
+    ': "+f"(many[0]), "+f"(many[1]), "+f"(many[2]), "+f"(many[3]) : "r"(zero))'
+)
 NEW_LINE = f"far[1024 + 16 * {NEXT}]"
 
 #: What one step adds to some counters. One warp runs, so the other core has none.
@@ -101,6 +106,12 @@ def test_a_step(rtl, name):
     runs = {shape: count(rtl, step, start, *shape) for shape in signs}
     each = {c: sum(sign * runs[shape][c] for shape, sign in signs.items()) / 16 for c in expected}
     assert each == expected
+
+
+def test_a_dependent_matrix_product(rtl):
+    # By then the code is cached, and no refresh of DRAM delays one run more than the other.
+    fewer, more = (count(rtl, PRODUCT, length=8, rounds=rounds) for rounds in (6, 8))
+    assert [(more[c] - fewer[c]) / 16 for c in ("cycles", "array_cycles")] == [48, 8]
 
 
 def test_a_longer_product_is_a_longer_wait(rtl):

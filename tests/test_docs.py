@@ -50,6 +50,13 @@ def test_the_tables_that_no_page_shows_are_printed(monkeypatch, capsys):
         main()
 
 
+def test_sim_ends_with_the_readmes_table(warploom):
+    (table,) = re.findall(r"```\n(workload .*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
+    status, out, _ = warploom("sim")
+    printed = [line.rstrip() for line in out.splitlines() if line.strip("─")]
+    assert (status, printed[-table.count("\n") :]) == (0, table.splitlines())
+
+
 def test_the_readme_example_runs(capsys):
     (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
     exec(example, {})

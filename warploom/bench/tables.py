@@ -196,6 +196,23 @@ def headlines(record: Record) -> Table:
     return ["measure", "result"], rows
 
 
+def ordinary(record: Record) -> Table:
+    """The kernels that are written as for an NVIDIA card."""
+    methods = {
+        "baseline_sgemm": "FP32, 8 x 8 sums a thread",
+        "gemm/warp_tiles": "FP32, with a tile for each warp",
+        "baseline_wmma": "WMMA on padded tiles",
+        "baseline_ptx": "`mma.sync`, `ldmatrix` and `cp.async`",
+        "hgemm/pipeline": "three stages of swizzled tiles",
+        "attention_flash": "FlashAttention-2",
+    }
+
+    def row(of: Lookup, case: str) -> list[str]:
+        return [f"`{usual(case).key}`", methods[case], _speed(of(usual(case)))]
+
+    return ["benchmark", "method", ">work in a cycle"], _rows(record, list(methods), row)
+
+
 def results(record: Record) -> Table:
     """Every point."""
     rows = [[key, f"{result.cycles:,}", _speed(result)] for key, result in record.results.items()]
@@ -205,7 +222,8 @@ def results(record: Record) -> Table:
 def models(record: Record) -> Table:
     """The points of whole models."""
     titles, rows = results(record)
-    return titles, [row for row in rows if row[0] in {x.key for x in suites.SUITES["models"]}]
+    keys = {point.key for point in suites.select(["models", "pytorch"], None)}
+    return titles, [row for row in rows if row[0] in keys]
 
 
 def ladders(record: Record) -> Table:

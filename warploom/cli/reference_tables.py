@@ -111,6 +111,7 @@ TABLES: dict[str, Callable[[], str]] = {
         table.__name__: _measured(table)
         for table in [
             tables.goals,
+            tables.ordinary,
             tables.ladders,
             tables.models,
             tables.scaling,
