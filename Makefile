@@ -108,7 +108,7 @@ $(BASE): pyproject.toml requirements.lock
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(call pip_install,uv)
 	@$(call install,--editable .)
-	@$(BIN)/python -m compileall -q hw refmodels tb warploom
+	@$(BIN)/python -m compileall -q -j 0 hw refmodels tb warploom
 	@touch $@
 
 $(EXTRA)-%: $(BASE)

@@ -22,14 +22,20 @@ from warploom.external.toolchain import Progress, quiet
 
 NATIVE = Path(__file__).parent / "native"
 PROGRAM = "simulator"
+VERILATING = "running Verilator"
+"""The step of a build that keeps only one core busy."""
 
 _VERILATOR_FLAGS = (
     "--cc --vpi --prefix Vtop --Mdir model --timescale 1ps/1ps --no-timing -O3 -fno-dfg "
     "--x-assign fast --x-initial unique --output-split-cfuncs 3000 --output-groups 0 "
-    "-Wno-fatal -Wno-lint -Wno-style -Wno-SYMRSVDWORD --quiet-stats"
+    "-Wno-fatal -Wno-lint -Wno-style -Wno-SYMRSVDWORD --quiet-stats --no-decoration"
 )
 _TRACE_FLAGS = "--no-trace-top --trace-max-width 4096"
-_CXX_FLAGS = "-std=gnu++17 -w -pipe -fno-pie -DVM_VPI=1 -DVL_TIME_CONTEXT -DVL_USER_FINISH"
+_CXX_FLAGS = (
+    "-std=gnu++17 -w -pipe -fno-pie -DVM_VPI=1 -DVL_TIME_CONTEXT -DVL_USER_FINISH "
+    # Or else GCC spends a quarter of its time on comparing each load with the stores before it.
+    "--param=sccvn-max-alias-queries-per-access=50"
+)
 _LIBRARY = ("verilated", "verilated_vpi", "verilated_dpi", "verilated_threads")
 # Code that runs once, or only beside the much slower waveform writer.
 _UNOPTIMISED = re.compile("__(Slow|Syms|Trace)")
@@ -53,7 +59,7 @@ class Builder:
         self, waves: str | None = None, progress: Progress = quiet, *, coverage: bool = False
     ) -> None:
         self.waves, self.progress, self.coverage = waves, progress, coverage
-        self._cancelled = threading.Event()
+        self._cancelled, self._jobs = threading.Event(), _jobs()
         self.verilator = toolchain.verilator(progress)
         self.compiler = toolchain.compiler(progress)
         include = self.verilator.root / "include"
@@ -77,7 +83,7 @@ class Builder:
 
         self.progress(step)
         env = os.environ | {"VERILATOR_ROOT": str(self.verilator.root)}
-        return run_all(commands, folder, env, _jobs(), self._cancelled, finished)
+        return run_all(commands, folder, env, self._jobs, self._cancelled, finished)
 
     def _compile(self, folder: Path, units: list[list[str]], what: str) -> None:
         self._run(folder, [[self.compiler, *self.flags, *u] for u in units], f"compiling {what}")
@@ -86,6 +92,7 @@ class Builder:
     def preparing(self) -> Iterator[None]:
         """Compile the runtime in the background, while the caller keeps one core busy."""
         other = Builder(self.waves)
+        other._jobs = max(1, self._jobs - 1)
 
         def prepare() -> None:
             with suppress(SimulatorError):  # The build that needs it will try again, and report.
@@ -143,7 +150,7 @@ class Builder:
         command += [
             name for suffix in (".vlt", ".v", ".sv") for name in files if name.endswith(suffix)
         ]
-        warnings = self._run(folder, [command], "running Verilator")
+        warnings = self._run(folder, [command], VERILATING)
         (folder / "verilator.log").write_text(warnings)
 
         defines = ["-DVM_TRACE=1", f"-DVM_TRACE_{self.waves.upper()}=1"] if self.waves else []
