@@ -83,6 +83,9 @@ class Builder:
 
         self.progress(step)
         env = os.environ | {"VERILATOR_ROOT": str(self.verilator.root)}
+        if step == VERILATING and (allocator := self.verilator.allocator):
+            # LD_PRELOAD cannot hold a path with a space.
+            env |= {"LD_PRELOAD": allocator.name, "LD_LIBRARY_PATH": str(allocator.parent)}
         return run_all(commands, folder, env, self._jobs, self._cancelled, finished)
 
     def _compile(self, folder: Path, units: list[list[str]], what: str) -> None:
