@@ -36,7 +36,8 @@ _CXX_FLAGS = (
     # Or else GCC spends a quarter of its time on comparing each load with the stores before it.
     "--param=sccvn-max-alias-queries-per-access=50"
 )
-_LIBRARY = ("verilated", "verilated_vpi", "verilated_dpi", "verilated_threads")
+# Each file of Verilator's library, and its optimisation. Beside Python, VPI's time does not count.
+_LIBRARY = {"verilated": "-O1", **{f"verilated_{p}": "-O0" for p in ("vpi", "dpi", "threads")}}
 # Code that runs once, or only beside the much slower waveform writer.
 _UNOPTIMISED = re.compile("__(Slow|Syms|Trace)")
 _SMALL_DESIGN_BYTES = 300_000
@@ -67,7 +68,7 @@ class Builder:
         self.libraries = ["-pthread", "-ldl", "-rdynamic", *["-no-pie"] * (sys.platform == "linux")]
         main = sources_hash(*(NATIVE / name for name in ("main.cpp", "model.h", "model.cpp")))
         compiler = self.compiler, self.compiler.stat().st_mtime
-        self._library_key = digest(self.verilator, compiler, _CXX_FLAGS, _HEADERS, main)
+        self._library_key = digest(self.verilator, compiler, _CXX_FLAGS, _LIBRARY, _HEADERS, main)
         self.key = digest(self._library_key, _VERILATOR_FLAGS, _TRACE_FLAGS, waves, coverage)
         """Differs whenever the same sources would give another program."""
         if waves == "fst":
@@ -123,8 +124,9 @@ class Builder:
 
     def _make_library(self, folder: Path) -> None:
         """Verilator's library, our main loop, and its headers precompiled at each level."""
-        sources = [self.verilator.root / "include" / f"{name}.cpp" for name in _LIBRARY]
-        units = [["-O1", "-c", str(source)] for source in (*sources, NATIVE / "main.cpp")]
+        include = self.verilator.root / "include"
+        units = [[level, "-c", str(include / f"{name}.cpp")] for name, level in _LIBRARY.items()]
+        units.append(["-O1", "-c", str(NATIVE / "main.cpp")])
         headers = ("verilated.h", "verilated_dpi.h")
         for level, header in _HEADERS.items():
             (folder / header).write_text("".join(f'#include "{name}"\n' for name in headers))
