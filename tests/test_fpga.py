@@ -39,6 +39,13 @@ __global__ void tangle(int* data, float* total) {
     atomicAdd(total, sum);
 }
 __global__ void stray(int* data) { data[threadIdx.x == 37 ? -(1 << 20) : 0] = 1; }
+__global__ void reverse(volatile int* x) {
+    int column[80];
+#pragma unroll
+    for (int n = 0; n < 80; ++n) column[n] = x[n];
+#pragma unroll
+    for (int n = 0; n < 80; ++n) x[n] = column[79 - n];
+}
 """
 
 
@@ -78,6 +85,20 @@ def test_a_fault_and_then_divergence_shuffles_and_atomics(line):
                 gpu.compile(SOURCE).kernel("stray")(1, 64, (gpu.zeros(1, np.int32),))
             assert caught.value.thread == (37, 0, 0)
             assert tangle(gpu) == expected
+
+
+def test_a_thread_has_at_most_64_registers(line, monkeypatch):
+    with closing(SerialPort(line, CONFIG, fpga.SIMULATION_SECONDS)) as port:
+        for backend in ("emu", port):
+            with wl.Device(backend, CONFIG) as gpu, monkeypatch.context() as patch:
+                kernel, x = gpu.compile(SOURCE).kernel("reverse"), gpu.asarray(np.arange(80), "i4")
+                assert kernel.info.registers > 64
+                kernel(1, 1, (x,))
+                assert x.get().tolist() == [*range(79, -1, -1)]
+
+                patch.setattr(type(kernel.info), "fitting", lambda greediest, *_: greediest)
+                with pytest.raises(wl.LaunchError, match="the GPU refused"), gpu.measure():
+                    kernel(1, 1, (x,))
 
 
 def test_another_config_is_refused(line):

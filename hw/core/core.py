@@ -13,6 +13,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.config import Config
 from warploom.arch.isa import lacking
+from warploom.arch.occupancy import most_registers
 from warploom.arch.operations import COPY_GROUPS, Engine
 from warploom.hw.core.dispatcher_link import connect_dispatcher
 from warploom.hw.core.execute.execute import Execute
@@ -56,7 +57,13 @@ class Core(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m, config, dispatch = Module(), self.config, self.dispatch
         warps, lanes, memory_map = config.warps, config.lanes, MemoryMap.of(config)
-        fetch = Fetch(warps, config.icache_bytes, memory_map.global_start, lacking(config))
+        fetch = Fetch(
+            warps,
+            config.icache_bytes,
+            memory_map.global_start,
+            lacking(config),
+            most_registers(config),
+        )
         registers = RegisterFile(warps, config.registers, lanes, config.register_banks)
         load_store = LoadStore(lanes, config.loads_in_flight, memory_map, config.bf16, self.sizing)
         m.submodules.simt = simt = Simt(warps, config.blocks, lanes, config.registers, self.control)

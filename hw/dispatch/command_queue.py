@@ -9,6 +9,7 @@ from amaranth.utils import exact_log2
 
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
 from warploom.arch.isa import REGISTER_STEP, REGISTERS
+from warploom.arch.occupancy import most_registers
 from warploom.arch.registers import RING_PACKETS, Fault
 from warploom.hw.interfaces.blocks import Block, registers_of
 from warploom.hw.memory.bus import LINE_SHIFT, Bus, BusOp, BusPort
@@ -118,7 +119,7 @@ class CommandQueue(wiring.Component):
             (launch.threads <= config.max_block_threads)
             & (launch.shared_bytes <= config.shared_bytes)
             & (launch.accumulator_bytes <= config.accumulator_bytes)
-            & (launch.registers <= REGISTERS)
+            & (launch.registers <= most_registers(config))
             & (launch.registers[: exact_log2(REGISTER_STEP)] == 0)
             & (registers <= register_file)
         )

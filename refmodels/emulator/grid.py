@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warploom.arch.config import WARP_SIZE, Config
-from warploom.arch.isa import REGISTER_STEP, REGISTERS, SHORT_REGISTERS, Csr
+from warploom.arch.isa import REGISTER_STEP, SHORT_REGISTERS, Csr
+from warploom.arch.occupancy import most_registers
 from warploom.arch.operations import ControlOp
 from warploom.arch.registers import RECIPROCAL_SHIFT, Fault
 from warploom.refmodels.emulator.engines import Engines
@@ -48,7 +49,7 @@ class Grid:
         shared, accumulators = packet["shared_bytes"], packet["accumulator_bytes"]
         fits = shared <= config.shared_bytes and accumulators <= config.accumulator_bytes
         registers = packet["registers"] or SHORT_REGISTERS
-        fits &= registers <= REGISTERS and registers % REGISTER_STEP == 0
+        fits &= registers <= most_registers(config) and registers % REGISTER_STEP == 0
         fits &= registers * self.per_block <= config.warp_registers
         if 0 in self.shape or not 0 < packet["threads"] <= config.max_block_threads or not fits:
             raise Halt(Fault.BAD_LAUNCH)

@@ -10,6 +10,7 @@ from itertools import chain
 from warploom.arch.address_map import ACCUMULATOR_BASE, SHARED_BASE, STACK_TOP
 from warploom.arch.config import LINE_BYTES, WARP_SIZE, Config
 from warploom.arch.isa import BY_NAME, INSTRUCTIONS, REGISTERS, SHORT_REGISTERS, YIELD_AFTER, Csr
+from warploom.arch.occupancy import most_registers
 from warploom.arch.operations import ControlOp, Engine, MemoryOp, Rounding
 from warploom.tb.random import commands
 from warploom.tb.random.code import (
@@ -54,7 +55,7 @@ def _only(thread: int, *parts: int) -> Statement:
 
 def registers_for(config: Config, threads: int) -> int:
     """As many as a block can have, in steps that leave room for a second block now and then."""
-    share = config.warp_registers // -(-threads // WARP_SIZE)
+    share = min(config.warp_registers // -(-threads // WARP_SIZE), most_registers(config))
     return max(n for n in (SHORT_REGISTERS, 88, 136, REGISTERS) if n <= share)
 
 

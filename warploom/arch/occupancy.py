@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from warploom.arch.config import GRANULES, WARP_SIZE, Config
-from warploom.arch.isa import SHORT_REGISTERS
+from warploom.arch.isa import REGISTERS, SHORT_REGISTERS
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,11 @@ class Occupancy:
     blocks: int
     warps: int
     limit: str
+
+
+def most_registers(config: Config) -> int:
+    """Of one thread. A folded GPU has fewer: masks of 256 would take an eighth of an FPGA."""
+    return SHORT_REGISTERS if config.serial else REGISTERS
 
 
 def occupancy(
@@ -36,6 +41,7 @@ def occupancy(
     ]:
         if wanted:
             limits[name] = GRANULES // -(-wanted * GRANULES // size)
+    limits["registers"] *= registers <= most_registers(config)
     limits["block slots"] = config.blocks
     limit = min(limits, key=lambda name: limits[name])
     return Occupancy(limits[limit], limits[limit] * warps, limit)

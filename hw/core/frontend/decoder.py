@@ -114,9 +114,9 @@ def _constant(m: Module, word: Value, row: data.View, long: Value, pc: Value) ->
     return wire(m, "constant", (immediate + Mux(row.pc_relative, pc, upper))[:32])
 
 
-def _mask_of(registers: list[Value]) -> Value:
+def _mask_of(registers: list[Value], count: int) -> Value:
     """A bit for each of these registers, but for x0: it is always zero, so nothing waits for it."""
-    mask = tree(Value.__or__, (one_hot(number, REGISTERS) for number in registers))
+    mask = tree(Value.__or__, (one_hot(number, count) for number in registers))
     return Cat(0, mask[1:])
 
 
@@ -125,7 +125,7 @@ class Decoder(wiring.Component):
 
     With ``replace`` high, for an illegal word, and for the end of a loop that is ``spinning``, it
     gives a control instruction without operands.
-    The instructions that the GPU is ``lacking`` are illegal.
+    The instructions that the GPU is ``lacking`` are illegal. No warp has over ``most_registers``.
     Latency: 1 cycle, which falls after the look-up in the table.
     """
 
@@ -142,7 +142,8 @@ class Decoder(wiring.Component):
     needs: data.View  # What it must wait for before it issues.
     polls: Signal  # It reads memory in a way that a spin loop would.
 
-    def __init__(self, lacking: Collection[str] = ()) -> None:
+    def __init__(self, lacking: Collection[str] = (), most_registers: int = REGISTERS) -> None:
+        self.most_registers = most_registers
         self.table = [entry for entry in isa.INSTRUCTIONS if entry.name not in lacking]
         inputs = {"word": In(64), "pc": In(32), "registers": In(range(REGISTERS + 1))}
         inputs |= {"whole_warp": In(1), "replace": In(1), "replacement": In(ControlOp)}
@@ -183,7 +184,8 @@ class Decoder(wiring.Component):
         with m.If(is_legal & ~replace & ~yields):
             m.d.comb += [row.eq(found), out.register.eq(results[0])]
             m.d.comb += [self.decoded.sources[n].eq(sources[n]) for n in range(MAX_SOURCES)]
-            m.d.comb += [reads.eq(_mask_of(sources)), self.needs.results.eq(_mask_of(written))]
+            m.d.comb += reads.eq(_mask_of(sources, self.most_registers))
+            m.d.comb += self.needs.results.eq(_mask_of(written, self.most_registers))
         with m.Else():
             own = Mux(is_legal, ControlOp.YIELD, ControlOp.ILLEGAL)
             m.d.comb += [row.unit.eq(Unit.CONTROL), row.op.eq(Mux(replace, replacement, own))]
@@ -222,7 +224,7 @@ class Decoder(wiring.Component):
         exits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.EXIT)
         waits = (instruction.unit == Unit.CONTROL) & (instruction.op == ControlOp.WAIT)
         m.d.comb += [
-            self.needs.registers.eq(Mux(exits, 2**REGISTERS - 1, used)),
+            self.needs.registers.eq(Mux(exits, 2**self.most_registers - 1, used)),
             self.needs.unit.eq(instruction.unit),
             self.needs.settled.eq(exits | waits),
         ]

@@ -15,6 +15,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from warploom.arch.address_map import GLOBAL_BASE
 from warploom.arch.config import WARP_SIZE
+from warploom.arch.isa import REGISTERS
 from warploom.arch.operations import ControlOp, Unit
 from warploom.hw.core.frontend.decoder import Decoder
 from warploom.hw.core.frontend.group_table import GroupTable
@@ -52,9 +53,14 @@ class Fetch(wiring.Component):
     active: Signal  # It needs its clock in this cycle.
 
     def __init__(
-        self, warps: int, cache_bytes: int, memory_start: int, lacking: Collection[str] = ()
+        self,
+        warps: int,
+        cache_bytes: int,
+        memory_start: int,
+        lacking: Collection[str] = (),
+        most_registers: int = REGISTERS,
     ) -> None:
-        self.lacking = lacking
+        self.lacking, self.most_registers = lacking, most_registers
         self.warps, self.cache_bytes, self.memory_start = warps, cache_bytes, memory_start
         super().__init__(
             {
@@ -75,7 +81,7 @@ class Fetch(wiring.Component):
         m, warps = Module(), self.warps
         m.submodules.cache = cache = InstructionCache(self.cache_bytes)
         m.submodules.turn = turn = RoundRobin(warps)
-        m.submodules.decoder = decoder = Decoder(self.lacking)
+        m.submodules.decoder = decoder = Decoder(self.lacking, self.most_registers)
         m.submodules.groups = groups = GroupTable(warps)
         connect(m, flipped(self.started), groups.started)
         connect(m, flipped(self.resume), groups.resume)
