@@ -9,7 +9,7 @@ import pytest
 
 import warploom as wl
 from warploom.bench import baselines, plots, suites
-from warploom.bench.cases import CASES
+from warploom.bench.cases import CASES, LADDERS
 from warploom.bench.measure import measure
 from warploom.bench.record import Record
 
@@ -75,6 +75,15 @@ def test_a_bad_record_is_refused(tmp_path, change, cause):
     (path := tmp_path / "bad.json").write_text(json.dumps(fields))
     with pytest.raises(wl.InputError, match=cause):
         Record.load(path)
+
+
+def test_the_roofline_shows_every_rung():
+    from matplotlib.figure import Figure
+
+    plots._roofline(figure := Figure(), Record.load(RECORDS / "default.json"))
+    for axes in figure.axes:
+        points, _ = axes.get_legend_handles_labels()
+        assert len({point.get_marker() for point in points}) == len(LADDERS[axes.get_title()])
 
 
 def test_the_plots_are_drawn(tmp_path):

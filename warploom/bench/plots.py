@@ -1,5 +1,6 @@
 """The ladders and the roofline as pictures."""
 
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,7 +26,7 @@ def _ladders(figure: "Figure", record: Record) -> None:
     present = {ladder: rungs for ladder in LADDERS if (rungs := _rungs(record, ladder))}
     heights = [len(rungs) for rungs in present.values()]
     panels = figure.subplots(len(present), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for axes, (ladder, rungs), colour in zip(panels, present.items(), COLOURS, strict=False):
+    for axes, (ladder, rungs), colour in zip(panels, present.items(), cycle(COLOURS), strict=False):
         cycles = [result.cycles for result in rungs.values()]
         bars = axes.barh(list(rungs), cycles, color=colour, log=True)
         axes.bar_label(bars, [f"{n:,}  ({cycles[0] / n:.1f}x)" for n in cycles], padding=4)
@@ -55,7 +56,9 @@ def _roofline(figure: "Figure", record: Record) -> None:
         axes.annotate(
             f"DRAM: {bandwidth} bytes a cycle", (1.1, 1.33 * bandwidth), rotation=45, size=9
         )
-        for (rung, result), marker in zip(_rungs(record, ladder).items(), "osD^v", strict=False):
+        for (rung, result), marker in zip(
+            _rungs(record, ladder).items(), cycle("osD^vPX*"), strict=False
+        ):
             moved = LINE_BYTES * (result.counters["dram_reads"] + result.counters["dram_writes"])
             axes.plot(
                 result.work / moved,

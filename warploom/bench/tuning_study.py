@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ def draw(searches: list[Search], path: Path) -> None:
     """Predicted against measured cycles, and how near the best a search in that order gets."""
     with drawing(path, 10, 4.4) as figure:
         left, right = figure.subplots(1, 2)
-        for search, colour in zip(searches, COLOURS, strict=False):
+        for search, colour in zip(searches, cycle(COLOURS), strict=False):
             left.loglog(search.measured, search.predicted, ".", color=colour, alpha=0.6, ms=5)
             in_order = np.array(search.measured)[np.argsort(search.predicted, kind="stable")]
             share = 100 * np.arange(1, len(in_order) + 1) / len(in_order)
