@@ -2,13 +2,15 @@
 
 import re
 import subprocess
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import warploom as wl
 from warploom.arch import isa
-from warploom.compiler import Binary, compile_cuda, front_end, intrinsics, toolchain
+from warploom.compiler import Binary, compile_cuda, front_end, toolchain
 
 PROGRAM = """
 #include <algorithm>
@@ -217,9 +219,25 @@ def test_the_cache_follows_included_files_and_defines(tmp_path, monkeypatch):
 
     assert [shared_bytes(4, 1), shared_bytes(4, 1), len(parsed)] == [16, 16, 1]
     assert [shared_bytes(8, 1), shared_bytes(8, 2), len(parsed)] == [32, 64, 3]
-    for entry in (tmp_path / "a cache" / "kernels").iterdir():
+    for entry in filter(Path.is_file, (tmp_path / "a cache" / "kernels").rglob("*")):
         entry.write_bytes(entry.read_bytes()[:-9])
     assert shared_bytes(8, 2) == 64
+    assert len(list((tmp_path / "a cache" / "kernels").glob("prelude-*"))) == 1
+
+
+def test_the_precompiled_prelude_gives_way_to_the_users_headers_and_macros(tmp_path):
+    source = """
+    #ifndef WORDS
+    #define WORDS 1
+    #endif
+    __global__ void k() { __shared__ volatile int s[WORDS]; s[0] = 0; assert(s[1] == BUSY); }
+    """
+    compiled = partial(compile_cuda, source, include_dirs=[tmp_path])
+    with pytest.raises(wl.CompileError, match="undeclared identifier 'BUSY'"):
+        compiled()
+    assert compiled(defines={"NDEBUG": 1}).kernels[0].shared_bytes == 4
+    (tmp_path / "time.h").write_text("#include_next <time.h>\n#define WORDS 8\n")
+    assert compiled(defines={"NDEBUG": 1}).kernels[0].shared_bytes == 32
 
 
 def test_other_files_are_refused_as_binaries():
@@ -230,16 +248,8 @@ def test_other_files_are_refused_as_binaries():
         Binary(b"#!/bin/sh\n" * 20)
 
 
-def test_the_headers_also_parse_for_the_host(tmp_path):
-    (tmp_path / "warploom").mkdir()
-    (tmp_path / "warploom" / "intrinsics.h").write_text(intrinsics.header())
-    flags = [
-        *toolchain.cuda_flags(),
-        f"-isystem{tmp_path}",
-        "--cuda-host-only",
-        "-fsyntax-only",
-        "-",
-    ]
+def test_the_headers_also_parse_for_the_host():
+    flags = [*toolchain.cuda_flags(), *toolchain.PRELUDE, "--cuda-host-only", "-fsyntax-only", "-"]
     command = [toolchain.zig_folder() / "zig", "clang", *flags]
     source = "#include <warploom/tensor.cuh>\n" + PROGRAM
     result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warploom.arch.errors import CompileError
-from warploom.compiler import intrinsics, semantics, toolchain, unset
+from warploom.compiler import semantics, toolchain, unset
 from warploom.compiler.declarations import keep_lines_only
 from warploom.compiler.dialect import run_clang
 from warploom.compiler.includes import Includes, includes_of, listing_flags
+from warploom.compiler.prelude import prelude_flags
 
 DEBUG = ["-O0", "-g", "-Xclang", "-disable-O0-optnone"]
 """The flags for ``parse`` that keep every variable and statement."""
@@ -40,21 +41,24 @@ class Parsed:
 
 def parse(source: str | Path, flags: Sequence[str], work: Path, sanitized: bool = False) -> Parsed:
     """Run the front end. With ``sanitized``, values that were never set stay recognisable."""
-    (work / "warploom").mkdir(exist_ok=True)
-    (work / "warploom" / "intrinsics.h").write_text(intrinsics.header())
-    arguments = [*toolchain.cuda_flags(), f"-isystem{work}", "--cuda-device-only"]
+    arguments = [*toolchain.cuda_flags(), "--cuda-device-only"]
     arguments += [*_OPTIMISE, *_NO_PASSES, "-ffp-contract=fast-honor-pragmas", "-S", "-emit-llvm"]
     arguments += ["-g", "--cuda-noopt-device-debug", "-fno-discard-value-names"]
-    arguments += ["-fdebug-compilation-dir=.", *listing_flags(work), "-o-", *flags]
-    last, warnings = unset.FLAGS * sanitized, ""
+    arguments += ["-fdebug-compilation-dir=.", *flags]
+
+    def run(*more: str) -> str:
+        options = [*arguments, *more, *unset.FLAGS * sanitized]
+        outputs = [*listing_flags(work), "-o-"]
+        return run_clang([*prelude_flags(options, work), *options, *outputs], source, work)
+
     try:
-        text = run_clang([*arguments, *last, *(f"-Werror={name}" for name in _SLIPS)], source, work)
+        text, warnings = run(*(f"-Werror={name}" for name in _SLIPS)), ""
     except CompileError as error:
         log = "".join(getattr(error, "__notes__", []))
         found = " ".join(re.findall(r"\[-Werror,(.*)\]", log))
         if not (mends := [flag for name in _SLIPS if name in found for flag in _SLIPS[name]]):
             raise
-        text, warnings = run_clang([*arguments, *mends, *last], source, work), _as_warnings(log)
+        text, warnings = run(*mends), _as_warnings(log)
     text = text if "-g" in flags else keep_lines_only(text)
     text = unset.mark_unset(text) if sanitized else text
     return Parsed(semantics.as_on_a_card(text), includes_of(source, arguments, work), warnings)

@@ -49,6 +49,11 @@ def includes_of(source: str | Path, arguments: Sequence[str], work: Path) -> Inc
     return Includes(sorted(folders), sorted(names), _hashes(folders, names))
 
 
+def user_has_any(names: Collection[str], arguments: Sequence[str]) -> bool:
+    """Whether clang would find one of these headers before it came to the system's folders."""
+    return bool(_hashes(["", *_folders(arguments, ["-I"])], names))
+
+
 def _folders(arguments: Sequence[str], flags: Sequence[str]) -> list[str]:
     return [each[len(flag) :] for each in arguments for flag in flags if each.startswith(flag)]
 

@@ -4,9 +4,14 @@ Each row of the instruction table that has a description becomes a function, whi
 inline assembly. Clang passes that on in the PTX, where ``selection/native.py`` finds it.
 """
 
+from pathlib import Path
+
 from warploom.arch import address_map, commands
+from warploom.arch.cache import cache_folder
+from warploom.arch.hashing import digest
 from warploom.arch.isa import INSTRUCTIONS, Csr, Immediate, Instruction
 from warploom.arch.operations import Engine, MmaFormat, Unit
+from warploom.compiler import sealed
 
 #: Bytes that each warp of a kernel that uses WMMA gets, at the top of the block's two windows.
 WMMA_SCRATCH = {"shared": 1280, "accumulator": 1024}
@@ -21,8 +26,15 @@ HEAP_STATE, HEAP_STATE_WORDS = "__wl_heap", 6 + 2 * 28 * 1024
 ASSERTION_SLOTS = 64
 
 
-def header() -> str:
-    """The text of ``<warploom/intrinsics.h>``."""
+def folder() -> Path:
+    """Where clang finds ``<warploom/intrinsics.h>``."""
+    text = _header().encode()
+    root = cache_folder("kernels") / f"intrinsics-{digest(text)}"
+    sealed.keep_header(root / "warploom" / "intrinsics.h", text)
+    return root
+
+
+def _header() -> str:
     lines = ["#pragma once"]
     for name in ("SHARED_BASE", "ACCUMULATOR_BASE", "STACK_BASE", "GLOBAL_BASE"):
         lines.append(f"#define __WL_{name} {getattr(address_map, name):#x}u")

@@ -2,12 +2,12 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 
 from warploom.arch.cache import cache_folder
 from warploom.arch.errors import CompileError
 from warploom.arch.hashing import digest
+from warploom.compiler import sealed
 
 ARCH, USUAL_ARCH = "__WL_ARCH", 700
 """The macro from which ``cuda_runtime.h`` takes ``__CUDA_ARCH__``, and the value without it."""
@@ -26,12 +26,9 @@ def macro_flags(defines: Mapping[str, object] | None) -> list[str]:
     lines = [
         f'#line 1 "<command line>"\n#define {name} {value}\n' for name, value in values.items()
     ]
-    text, folder = os.fsencode("".join(lines)), cache_folder("kernels")
-    header = folder / f"macros-{digest(text)}.h"
-    if not header.exists() or header.read_bytes() != text:
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
-            partial.write(text)
-        os.replace(partial.name, header)
+    text = os.fsencode("".join(lines))
+    header = cache_folder("kernels") / f"macros-{digest(text)}.h"
+    sealed.keep_header(header, text)
     return [*flags, "-include", str(header)]
 
 

@@ -32,6 +32,15 @@ def read(entry: Path) -> tuple[Any, bytes] | None:
     return json.loads(description), content
 
 
+def keep_header(path: Path, text: bytes) -> None:
+    """Clang reads a generated header as it is, so this has no hash and is compared instead."""
+    if not path.is_file() or path.read_bytes() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with workshop(path.parent) as work:
+            (work / "header").write_bytes(text)
+            (work / "header").replace(path)
+
+
 @contextmanager
 def workshop(cache: Path) -> Iterator[Path]:
     """A temporary folder in a cache. A full disk, say, is reported as the cache's trouble."""

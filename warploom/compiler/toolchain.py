@@ -13,7 +13,7 @@ from pathlib import Path
 
 from warploom.arch.errors import CompileError
 from warploom.arch.hashing import digest, sources_hash
-from warploom.compiler import libraries
+from warploom.compiler import intrinsics, libraries
 
 INCLUDE = Path(__file__).parent / "include"
 
@@ -22,6 +22,9 @@ _GPU, _PTX_VERSION = "sm_70", "+ptx73"
 #: For clang as a compiler of C or of LLVM's IR to PTX.
 NVPTX = ("--target=nvptx64-nvidia-cuda", f"-march={_GPU}", f"--cuda-feature={_PTX_VERSION}")
 NVPTX += ("--cuda-path=/nonexistent", "-nogpulib")
+
+#: As with nvcc, this header comes before every CUDA file.
+PRELUDE = ("-include", "cuda_runtime.h")
 
 _LIBRARY_DEFINES = (
     "__GLIBC_MINOR__=31",
@@ -52,6 +55,12 @@ def fingerprint() -> str:
         f"arch/{name}.py" for name in ("address_map", "commands", "encoding", "fragments", "isa")
     )
     return digest(platform.machine(), sources_hash("compiler", *used, tools=["ziglang"]))
+
+
+@cache
+def headers_hash() -> str:
+    """A hash of clang and of the headers that come with the compiler."""
+    return sources_hash("compiler/include", tools=["ziglang"])
 
 
 @cache
@@ -105,13 +114,16 @@ def host_flags(*, for_c: bool = False) -> list[str]:
 
 
 def cuda_flags() -> list[str]:
-    """Flags that parse a file as CUDA, with the host's type sizes, for either side."""
+    """Flags that parse a file as CUDA, with the host's type sizes, for either side.
+
+    The `PRELUDE` is not among them.
+    """
     return [
         *("-x", "cuda", *host_flags()),
         *("-nocudainc", "-nocudalib", "--cuda-path=/nonexistent"),
         *(f"--cuda-gpu-arch={_GPU}", f"--cuda-feature={_PTX_VERSION}"),
         *("-Xclang", "-target-sdk-version=12.0", "-fno-threadsafe-statics"),
-        *("-include", "cuda_runtime.h"),
+        f"-isystem{intrinsics.folder()}",
     ]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from warploom.arch.cache import cache_folder
 from warploom.arch.hashing import digest, file_hash
-from warploom.compiler import intrinsics, sealed, toolchain
+from warploom.compiler import sealed, toolchain
 from warploom.compiler.binary import Argument
 from warploom.compiler.dialect import run_clang
 from warploom.compiler.driver import _checked
@@ -83,14 +83,10 @@ def _build(source: str | Path, flags: list[str], as_library: bool, entry: Path) 
         linking.link_program([code], exported, work / "program")
         (work / "program").replace(program)
 
-        includes = includes_of(source, [*_header_flags(work), *flags], work)
+        includes = includes_of(source, [*toolchain.cuda_flags(), *flags], work)
         described = [asdict(includes), file_hash(program), [asdict(each) for each in functions]]
         sealed.write(entry, described, b"", work)
     return Executable(program, functions)
-
-
-def _header_flags(work: Path) -> list[str]:
-    return [*toolchain.cuda_flags(), f"-isystem{work}"]
 
 
 def parse_host_side(source: str | Path, flags: list[str], work: Path, tag: int = 0) -> str:
@@ -99,9 +95,8 @@ def parse_host_side(source: str | Path, flags: list[str], work: Path, tag: int =
     Clang registers kernels only in a program that embeds their binary. The ``tag`` takes its
     place, and is what the program tells the runtime with each of them.
     """
-    (work / "warploom").mkdir(exist_ok=True)
-    (work / "warploom" / "intrinsics.h").write_text(intrinsics.header())
     (work / "tag").write_text(f"{tag:x}\0")
-    arguments = [*_header_flags(work), "--cuda-host-only", "-fthreadsafe-statics"]
+    arguments = [*toolchain.cuda_flags(), *toolchain.PRELUDE]
+    arguments += ["--cuda-host-only", "-fthreadsafe-statics"]
     arguments += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(work / "tag")]
     return run_clang([*arguments, *HOST_CODE, *listing_flags(work), *flags], source, work)
