@@ -50,5 +50,15 @@ async def other_reads_pass_while_no_more_writes_can_open(dut):
     assert await tb.fill.receive() == [0] * 16
 
 
+@cocotb.test(timeout_time=1, timeout_unit="us")
+async def bursts_have_the_attributes_that_the_manual_gives(dut):
+    """A RAM ignores some of these, but an SoC's interconnect and firewall do not."""
+    tb = await Bench.start(dut, BLOCK)
+    await tb.tick()
+    attributes = {"len": 0, "size": 6, "burst": 0b01, "cache": 0b0010, "prot": 0b010}
+    for channel in ("ar", "aw"):
+        assert {name: getattr(tb.axi, channel + name) for name in attributes} == attributes
+
+
 def test_axi_master():
     simulate(BLOCK, __name__)
