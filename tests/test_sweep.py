@@ -79,7 +79,7 @@ def test_workers_share_a_build_and_failures_lose_nothing(warploom, monkeypatch, 
 
 
 def test_an_interrupted_sweep_resumes(tmp_path):
-    sizes = [1000, 2000, 150_000, 160_000]
+    sizes = [1000, 2000, 40_000, 50_000]
     command = [
         sys.executable,
         "-m",
@@ -104,7 +104,7 @@ def test_an_interrupted_sweep_resumes(tmp_path):
 
 
 def test_a_cluster_that_loses_a_worker(tmp_path):
-    points = read_plan(plan(tmp_path, ["sum 100000", "sum 110000", str(EXAMPLES / "saxpy.cu")]))
+    points = read_plan(plan(tmp_path, ["sum 30000", "sum 40000", str(EXAMPLES / "saxpy.cu")]))
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
         with Client(cluster) as client:

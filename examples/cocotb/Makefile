@@ -34,8 +34,8 @@ SIM_BUILD = $(BUILD)/$(SIM)
 VERILOG_SOURCES = $(BUILD)/verilog/warploom_$(TOP).v
 # The simulator finds each of the other modules in a file of its name.
 COMPILE_ARGS += -y $(BUILD)/verilog
-# These tests are short, so Verilator's C++ is not worth optimising.
-BUILD_ARGS += -j2 -s OPT_FAST=-O0 OPT_GLOBAL=-O0
+# These tests are short, so Verilator's C++ is not worth optimising, or splitting.
+BUILD_ARGS += -j2 -s OPT_FAST=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0
 
 include $(shell cocotb-config --makefiles)/Makefile.sim
 

@@ -72,7 +72,7 @@ def simulate(
     files = design.verilator_files() | (device_sources() if dram_bytes else {})
     files |= Hierarchy(design.signals()).visible(inside) if inside else {}
     name = f"block-{digest(builder.key, files)}"
-    folder = cached(name, lambda draft: builder.build(draft, TOP, files))
+    folder = cached(name, lambda draft: builder.build(draft, TOP, files, optimised=False))
 
     module, variables = importable(module)
     variables["WARPLOOM_TEST_PARAMETERS"] = json.dumps(dict(parameters or {}))

@@ -1,6 +1,7 @@
 """``warploom signoff``: separate runs make one report, which fails when any part does."""
 
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,6 +29,7 @@ def parts(monkeypatch):
 
     for name in runner.PARTS:
         monkeypatch.setitem(sys.modules, f"warploom.tb.signoff.{name}", stand_in(name))
+    monkeypatch.setattr(runner, "checked_hash", cache(runner.checked_hash))
     return state
 
 

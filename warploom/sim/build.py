@@ -77,17 +77,22 @@ class Builder:
             self.libraries += [f"-L{prefix / 'lib'}", "-llz4", "-lz"]
             self.libraries += ["-Xlinker", "-rpath", "-Xlinker", str(prefix / "lib")]
 
-    def _run(self, folder: Path, commands: list[Command], step: str) -> str:
+    def _run(self, folder: Path, commands: list[Command], step: str, **variables: str) -> str:
         def finished(count: int) -> None:
             if count < len(commands):
                 self.progress(f"{step} ({count} of {len(commands)} parts done)")
 
         self.progress(step)
-        env = os.environ | {"VERILATOR_ROOT": str(self.verilator.root)}
-        if step == VERILATING and (allocator := self.verilator.allocator):
-            # LD_PRELOAD cannot hold a path with a space.
-            env |= {"LD_PRELOAD": allocator.name, "LD_LIBRARY_PATH": str(allocator.parent)}
+        env = os.environ | variables
         return run_all(commands, folder, env, self._jobs, self._cancelled, finished)
+
+    def _verilate(self, folder: Path, arguments: list[str]) -> None:
+        variables = {"VERILATOR_ROOT": str(self.verilator.root)}
+        if allocator := self.verilator.allocator:  # LD_PRELOAD cannot hold a path with a space.
+            variables |= {"LD_PRELOAD": allocator.name, "LD_LIBRARY_PATH": str(allocator.parent)}
+        command = [self.verilator.program, *_VERILATOR_FLAGS.split(), *arguments]
+        warnings = self._run(folder, [command], VERILATING, **variables)
+        (folder / "verilator.log").write_text(warnings)
 
     def _compile(self, folder: Path, units: list[list[str]], what: str) -> None:
         self._run(folder, [[self.compiler, *self.flags, *u] for u in units], f"compiling {what}")
@@ -139,24 +144,27 @@ class Builder:
         if sum(file.stat().st_size for file in files) < _SMALL_DESIGN_BYTES:
             return [files + native]
         slow = [file for file in files if _UNOPTIMISED.search(file.name)]
-        groups: list[list[Path]] = [[] for _ in range(_jobs())]
+        jobs = self._jobs
+        groups: list[list[Path]] = [[] for _ in range(jobs)]
         for file in (file for file in files + native if file not in slow):
             min(groups, key=lambda group: sum(f.stat().st_size for f in group)).append(file)
-        return [group for group in groups if group] + [slow[n :: _jobs()] for n in range(_jobs())]
+        return [group for group in groups if group] + [slow[n::jobs] for n in range(jobs)]
 
-    def build(self, folder: Path, top: str, files: dict[str, str]) -> None:
-        """Make ``folder / PROGRAM`` from the named Verilog, Verilator control and C++ texts."""
+    def build(
+        self, folder: Path, top: str, files: dict[str, str], *, optimised: bool = True
+    ) -> None:
+        """Make ``folder / PROGRAM`` from the named Verilog, Verilator control and C++ texts.
+
+        A model that Python drives in every cycle gains less from being ``optimised`` than it costs.
+        """
         runtime = self.runtime()
         for name, text in files.items():
             (folder / name).write_text(text)
-        command = [self.verilator.program, *_VERILATOR_FLAGS.split(), "--top-module", top]
-        command += [f"--trace-{self.waves}", *_TRACE_FLAGS.split()] if self.waves else []
-        command += ["--coverage-line"] * self.coverage
-        command += [
-            name for suffix in (".vlt", ".v", ".sv") for name in files if name.endswith(suffix)
-        ]
-        warnings = self._run(folder, [command], VERILATING)
-        (folder / "verilator.log").write_text(warnings)
+        options = ["--top-module", top]
+        options += [f"--trace-{self.waves}", *_TRACE_FLAGS.split()] if self.waves else []
+        options += ["--coverage-line"] * self.coverage
+        sources = [name for end in (".vlt", ".v", ".sv") for name in files if name.endswith(end)]
+        self._verilate(folder, options + sources)
 
         defines = ["-DVM_TRACE=1", f"-DVM_TRACE_{self.waves.upper()}=1"] if self.waves else []
         model, units = folder / "model", []
@@ -166,7 +174,7 @@ class Builder:
             native.append(self.verilator.root / "include" / "verilated_cov.cpp")
         for n, group in enumerate(self._units(model, native)):
             (model / f"unit{n}.cc").write_text("".join(f'#include "{file}"\n' for file in group))
-            slow = all(_UNOPTIMISED.search(file.name) for file in group)
+            slow = not optimised or all(_UNOPTIMISED.search(file.name) for file in group)
             level = "-O0" if slow else "-O1"
             header = str(runtime[0] / _HEADERS[level])
             units.append([level, "-include", header, *defines, "-I.", "-c", f"unit{n}.cc"])

@@ -69,6 +69,7 @@ def cocotb_environment(module: str, results: Path, random_start: int | None) -> 
         "COCOTB_RANDOM_SEED": os.environ.get("COCOTB_RANDOM_SEED", "1"),
         "COCOTB_TRUST_INERTIAL_WRITES": "1",
         "COCOTB_REWRITE_ASSERTION_FILES": "test_*.py" * is_test,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "GPI_LOG_LEVEL": "WARNING",
         "OPENBLAS_NUM_THREADS": os.environ.get("OPENBLAS_NUM_THREADS", "1"),
     }
