@@ -10,8 +10,8 @@ claim that it names.
   held sequence.
 - The scheduler issues an eligible warp within ``warps`` + 2 rounds of 32 issues, counting the
   rounds in which every unit had room once. This assumes that ready warps are eligible.
-- An instruction waits for all registers that it reads or writes, and a warp issues in order. This
-  assumes that fetch waits for space.
+- An instruction waits for all registers that it reads or writes, and a warp issues in order. The
+  proof's stand-in for fetch waits for space.
 - A barrier holds a warp until all live warps of its block are held, and lets it go in the next
   cycle. This assumes that a warp has one block.
 - The DRAM controller keeps tRCD, tRAS, tRP, tRTP, tWR, tRRD, tFAW, tWTR, tRTW and tRFC, gives

@@ -41,7 +41,8 @@ def occupancy(
     ]:
         if wanted:
             limits[name] = GRANULES // -(-wanted * GRANULES // size)
-    limits["registers"] *= registers <= most_registers(config)
+    if registers > most_registers(config):
+        limits["registers"] = 0
     limits["block slots"] = config.blocks
     limit = min(limits, key=lambda name: limits[name])
     return Occupancy(limits[limit], limits[limit] * warps, limit)

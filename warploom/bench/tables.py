@@ -289,12 +289,12 @@ def cycles_spent(record: Record) -> Table:
     ]
     points += [usual("sum"), usual("add")]
     names = [*(counter.name for counter in ISSUE_SLOTS), "array_cycles"]
+    channels = Config.from_fields(record.config).dram_channels
 
     def row(of: Lookup, point: Point) -> list[str]:
         counters = of(point).counters
         slots = sum(counters[counter.name] for counter in ISSUE_SLOTS)
-        dram = (counters["dram_reads"] + counters["dram_writes"]) / counters["cycles"]
-        dram /= Config.from_fields(record.config).dram_channels
+        dram = (counters["dram_reads"] + counters["dram_writes"]) / counters["cycles"] / channels
         return [
             point.case,
             *(f"{100 * x:.0f}" for x in [*(counters[n] / slots for n in names), dram]),

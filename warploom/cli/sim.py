@@ -3,10 +3,9 @@
 import os
 import re
 import shutil
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack
 from difflib import get_close_matches
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,13 +24,12 @@ from warploom.cli.console import (
 )
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
 
     import numpy as np
 
     from warploom.bench.problem import Outcome, Problem
     from warploom.cli.sim_inputs import Inputs
-    from warploom.external.toolchain import Progress
     from warploom.sim.waves import Waves
 
 
@@ -86,7 +84,6 @@ def sim(
 ) -> None:
     """Run GEMM, attention, Life or a library kernel on the GPU, and check it against NumPy."""
     from warploom.cli.sim_inputs import SIZES, Inputs
-    from warploom.cli.sim_warm_up import compiling_kernels
     from warploom.files.arrays import is_array, write_array
     from warploom.files.overwriting import check_apart
     from warploom.files.pictures import write_gif
@@ -133,8 +130,8 @@ def sim(
     }
     workloads = make[workload]() if workload in make else [inputs.kernel(str(workload))]
     if backend is Backend.RTL:
-        ahead = partial(compiling_kernels, config) if workload is None else nullcontext
-        outcomes = _simulate(inputs, machine, max_cycles, recording, results, ahead)
+        warm_up = config if workload is None and recording is None else None
+        outcomes = _simulate(inputs, machine, max_cycles, recording, results, warm_up)
     else:
         outcomes = _emulate(workloads, machine, max_cycles)
 
@@ -190,14 +187,15 @@ def _simulate(
     max_cycles: int | None,
     waves: "Waves | None",
     results: Path | None,
-    ahead: "Callable[[Progress], AbstractContextManager[Progress]]",
+    warm_up: str | None,
 ) -> "list[Outcome]":
+    from warploom.cli.sim_warm_up import compiling_kernels
     from warploom.sim.rtl import chip_simulator
     from warploom.tb.lib.gpu_run import run_for_table
 
     with ExitStack() as stack:
         # After this block, cocotb writes to the terminal.
-        with showing_progress() as shown, ahead(shown) as progress:
+        with showing_progress() as shown, compiling_kernels(warm_up, shown) as progress:
             simulator = stack.enter_context(chip_simulator(config, progress, waves))
         settings = inputs.settings | {"max_cycles": max_cycles}
         outcomes = run_for_table(simulator, config, inputs.testbenches, settings, results)
