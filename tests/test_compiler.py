@@ -222,10 +222,11 @@ def test_the_cache_follows_included_files_and_defines(tmp_path, monkeypatch):
     for entry in filter(Path.is_file, (tmp_path / "a cache" / "kernels").rglob("*")):
         entry.write_bytes(entry.read_bytes()[:-9])
     assert shared_bytes(8, 2) == 64
+    compile_cuda(source, defines={"M": 1, "CUDA_BLOCK": 64}, include_dirs=[folder])
     assert len(list((tmp_path / "a cache" / "kernels").glob("prelude-*"))) == 1
 
 
-def test_the_precompiled_prelude_gives_way_to_the_users_headers_and_macros(tmp_path):
+def test_the_precompiled_prelude_gives_way_to_the_users_headers_and_macros(tmp_path, monkeypatch):
     source = """
     #ifndef WORDS
     #define WORDS 1
@@ -238,6 +239,9 @@ def test_the_precompiled_prelude_gives_way_to_the_users_headers_and_macros(tmp_p
     assert compiled(defines={"NDEBUG": 1}).kernels[0].shared_bytes == 4
     (tmp_path / "time.h").write_text("#include_next <time.h>\n#define WORDS 8\n")
     assert compiled(defines={"NDEBUG": 1}).kernels[0].shared_bytes == 32
+    monkeypatch.setenv("CPATH", str(tmp_path))
+    elsewhere = compile_cuda(f"// {tmp_path}{source}", defines={"NDEBUG": 1})
+    assert elsewhere.kernels[0].shared_bytes == 32
 
 
 def test_other_files_are_refused_as_binaries():

@@ -130,8 +130,8 @@ def sim(
     }
     workloads = make[workload]() if workload in make else [inputs.kernel(str(workload))]
     if backend is Backend.RTL:
-        warm_up = config if workload is None and recording is None else None
-        outcomes = _simulate(inputs, machine, max_cycles, recording, results, warm_up)
+        warm_up_on = config if workload is None and recording is None else None
+        outcomes = _simulate(inputs, machine, max_cycles, recording, results, warm_up_on)
     else:
         outcomes = _emulate(workloads, machine, max_cycles)
 
@@ -187,7 +187,7 @@ def _simulate(
     max_cycles: int | None,
     waves: "Waves | None",
     results: Path | None,
-    warm_up: str | None,
+    warm_up_on: str | None,
 ) -> "list[Outcome]":
     from warploom.cli.sim_warm_up import compiling_kernels
     from warploom.sim.rtl import chip_simulator
@@ -195,7 +195,7 @@ def _simulate(
 
     with ExitStack() as stack:
         # After this block, cocotb writes to the terminal.
-        with showing_progress() as shown, compiling_kernels(warm_up, shown) as progress:
+        with showing_progress() as shown, compiling_kernels(warm_up_on, shown) as progress:
             simulator = stack.enter_context(chip_simulator(config, progress, waves))
         settings = inputs.settings | {"max_cycles": max_cycles}
         outcomes = run_for_table(simulator, config, inputs.testbenches, settings, results)

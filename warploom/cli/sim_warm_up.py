@@ -15,8 +15,8 @@ def compiling_kernels(config: str | None, progress: Progress) -> Iterator[Progre
     """Gives the ``progress`` for a build. If Verilator must run, a second core then gets work.
 
     That core runs the three workloads on the emulator, only to leave their kernels in the cache.
-    Nothing reads its answers, and it is stopped when the build ends. Without the name of a
-    ``config`` nothing is run.
+    Nothing reads its answers, and it is stopped when the build ends. If ``config`` is None,
+    nothing is run.
     """
     if config is None:
         yield progress

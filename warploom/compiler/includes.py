@@ -50,8 +50,8 @@ def includes_of(source: str | Path, arguments: Sequence[str], work: Path) -> Inc
 
 
 def user_has_any(names: Collection[str], arguments: Sequence[str]) -> bool:
-    """Whether clang would find one of these headers before it came to the system's folders."""
-    return bool(_hashes(["", *_folders(arguments, ["-I"])], names))
+    """Whether one of these headers is in a folder of ``-I``, which clang searches first."""
+    return bool(_hashes(_folders(arguments, ["-I"]), names))
 
 
 def _folders(arguments: Sequence[str], flags: Sequence[str]) -> list[str]:

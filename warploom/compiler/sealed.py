@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from warploom.arch.cache import cache_folder
 from warploom.arch.errors import CompileError
-from warploom.arch.hashing import bytes_hash
+from warploom.arch.hashing import bytes_hash, file_hash
 
 _HASH_BYTES = len(bytes_hash(b""))
 
@@ -33,10 +34,10 @@ def read(entry: Path) -> tuple[Any, bytes] | None:
 
 
 def keep_header(path: Path, text: bytes) -> None:
-    """Clang reads a generated header as it is, so this has no hash and is compared instead."""
-    if not path.is_file() or path.read_bytes() != text:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with workshop(path.parent) as work:
+    """Write a generated header unless it holds this text. Clang reads it, so it has no seal."""
+    if file_hash(path) != bytes_hash(text):
+        with workshop(cache_folder("kernels")) as work:
+            path.parent.mkdir(parents=True, exist_ok=True)
             (work / "header").write_bytes(text)
             (work / "header").replace(path)
 

@@ -58,12 +58,6 @@ def fingerprint() -> str:
 
 
 @cache
-def headers_hash() -> str:
-    """A hash of clang and of the headers that come with the compiler."""
-    return sources_hash("compiler/include", tools=["ziglang"])
-
-
-@cache
 def zig_folder() -> Path:
     """The folder of the installed ``ziglang`` wheel."""
     spec = importlib.util.find_spec("ziglang")
