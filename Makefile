@@ -79,8 +79,9 @@ bench: $(EXTRA)-models $(EXTRA)-plots $(EXTRA)-triton
 signoff: $(TORCH)
 	@$(WARPLOOM) signoff $(ARGS)
 
+# In their own order the files end with short ones, so neither core waits long for the other.
 test: $(TORCH)
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(TORCH)
 	$(BIN)/ruff check
@@ -122,9 +123,9 @@ $(EVERYTHING): $(BASE)
 	@touch $@
 
 # Only pip finds a CPU build of PyTorch that it has been pointed to. A CUDA build brings a Triton of
-# its own, so the lock file is applied again afterwards.
+# its own, so the lock file is applied again afterwards. That also compiles the bytecode, on all cores.
 $(TORCH): $(EVERYTHING)
 	@echo "adding PyTorch to .venv"
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile torch==2.13.0
 	@$(call install,--requirement requirements.lock)
 	@touch $@
