@@ -43,6 +43,27 @@ def test_what_limits_the_registers(attribute, limit, registers):
     assert (kernel.spills > 0) == (registers < 200)
 
 
+def test_spilled_values_share_the_stack_unless_they_are_live_at_once(emu):
+    reversal = """{
+        int column[100];
+        _Pragma("unroll") for (int n = 0; n < 100; ++n) column[n] = x[n];
+        _Pragma("unroll") for (int n = 0; n < 100; ++n) x[n] = column[99 - n] + kept[n % 40];
+    }"""
+    source = f"""__global__ void k(volatile int* x, int rounds) {{
+        int kept[40];
+        _Pragma("unroll") for (int n = 0; n < 40; ++n) kept[n] = x[n];
+        _Pragma("nounroll") for (int round = 0; round < rounds; ++round) {{ {reversal * 3} }}
+    }}"""
+    kernel = emu.compile(source, maxrregcount=32).kernel("k")
+    assert kernel.info.stack_bytes <= 4 * (100 + 40) < 4 * kernel.info.spills
+    expected = np.arange(100, dtype=np.int32) ** 2
+    kept, x = np.resize(expected[:40], 100), emu.asarray(expected)
+    kernel(1, 1, (x, np.int32(2)))
+    for _ in range(2 * 3):
+        expected = expected[::-1] + kept
+    np.testing.assert_array_equal(x.get(), expected)
+
+
 def test_too_few_registers_are_refused():
     with pytest.raises(wl.CompileError, match=r"at least \d+ registers, not 3"):
         compile_cuda(hungry(8), maxrregcount=3)

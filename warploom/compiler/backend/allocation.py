@@ -17,6 +17,7 @@ from warploom.compiler.backend.flow import frequencies
 from warploom.compiler.backend.ir import STACK, Function, Instruction, Operand
 from warploom.compiler.backend.out_of_ssa import leave_ssa
 from warploom.compiler.backend.spilling import Spiller
+from warploom.compiler.backend.stack_slots import place_slots
 
 RESERVED = (0, STACK_POINTER)
 
@@ -48,6 +49,7 @@ def allocate(function: Function, limit: int, clobbers: Clobbers) -> tuple[Assign
         if homeless:
             assignment, homeless = _assign(sorted(bundles, key=_by_length), taken, Counter())
         if not homeless:
+            place_slots(function, spiller.accesses)
             return assignment, spiller
         setbacks += 1
         crowded = np.zeros_like(excess)

@@ -29,21 +29,21 @@ class Spiller:
         self, function: Function, frequencies: dict[Block, float], fleeting: set[Value]
     ) -> None:
         self._function, self._frequencies, self._fleeting = function, frequencies, fleeting
-        self.accesses: set[Instruction] = set()
-        """The loads and stores that it has added."""
+        self.accesses: dict[Instruction, Value] = {}
+        """The loads and stores that it has added, each with its slot, which has no offset yet."""
         self.has_spilled = False
 
     def relieve(self, bundles: list[Bundle], excess: np.ndarray) -> bool:
         """Free ``excess`` registers at each point, as far as possible. Return whether any was."""
         chosen = self._choose(bundles, excess.copy()) if excess.max() > 0 else []
-        slots: dict[Operand, int] = {}
+        slots: dict[Operand, Value] = {}
         recipes: dict[Operand, list[Instruction]] = {}
         for values in chosen:
             if len(values) == 1 and (recipe := _recipe(values[0])):
                 recipes[values[0]] = recipe
                 self._fleeting.add(values[0])
             else:
-                slots |= dict.fromkeys(values, self._function.reserve(4, 4))
+                slots |= dict.fromkeys(values, Value())
         for block in self._function.blocks if chosen else []:
             rewritten = (self._rewrite(each, slots, recipes) for each in block.instructions)
             block.instructions = [each for several in rewritten for each in several]
@@ -93,7 +93,10 @@ class Spiller:
         return chosen
 
     def _rewrite(
-        self, old: Instruction, slots: dict[Operand, int], recipes: dict[Operand, list[Instruction]]
+        self,
+        old: Instruction,
+        slots: dict[Operand, Value],
+        recipes: dict[Operand, list[Instruction]],
     ) -> list[Instruction]:
         named = old.results + old.operands
         if slots.keys().isdisjoint(named) and recipes.keys().isdisjoint(named):
@@ -126,10 +129,10 @@ class Spiller:
         return value
 
     def _access(
-        self, op: str, results: list[Value], data: list[Value], slot: int, place: Place | None
+        self, op: str, results: list[Value], data: list[Value], slot: Value, place: Place | None
     ) -> Instruction:
-        access = Instruction(op, results, [STACK, *data], place, slot, name="local")
-        self.accesses.add(access)
+        access = Instruction(op, results, [STACK, *data], place, name="local")
+        self.accesses[access] = slot
         return access
 
     def _drop_unused(self) -> None:
