@@ -123,9 +123,9 @@ $(EVERYTHING): $(BASE)
 	@touch $@
 
 # Only pip finds a CPU build of PyTorch that it has been pointed to. A CUDA build brings a Triton of
-# its own, so the lock file is applied again afterwards. That also compiles the bytecode, on all cores.
+# its own, so the lock file is applied again afterwards.
 $(TORCH): $(EVERYTHING)
 	@echo "adding PyTorch to .venv"
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile torch==2.13.0
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0
 	@$(call install,--requirement requirements.lock)
 	@touch $@
