@@ -240,8 +240,17 @@ def test_the_precompiled_prelude_gives_way_to_the_users_headers_and_macros(tmp_p
     (tmp_path / "time.h").write_text("#include_next <time.h>\n#define WORDS 8\n")
     assert compiled(defines={"NDEBUG": 1}).kernels[0].shared_bytes == 32
     monkeypatch.setenv("CPATH", str(tmp_path))
-    elsewhere = compile_cuda(f"// {tmp_path}{source}", defines={"NDEBUG": 1})
-    assert elsewhere.kernels[0].shared_bytes == 32
+    assert compile_cuda(source, defines={"NDEBUG": 1}).kernels[0].shared_bytes == 32
+
+
+@pytest.mark.parametrize("variable", ["CPATH", "CPLUS_INCLUDE_PATH"])
+def test_the_cache_follows_a_search_path_in_the_environment(tmp_path, monkeypatch, variable):
+    source = "#include <size.h>\n__global__ void k() { __shared__ volatile int s[N]; s[0] = 0; }"
+    for words in (3, 5):
+        (folder := tmp_path / str(words)).mkdir()
+        (folder / "size.h").write_text(f"#define N {words}\n")
+        monkeypatch.setenv(variable, str(folder))
+        assert compile_cuda(source).kernels[0].shared_bytes == 4 * words
 
 
 def test_other_files_are_refused_as_binaries():

@@ -17,7 +17,7 @@ from warploom.compiler import budgets, front_end, pipeline, sealed
 from warploom.compiler.binary import Binary
 from warploom.compiler.dialect import AS_NVCC_REDECLARES
 from warploom.compiler.elf import UndefinedReference
-from warploom.compiler.includes import Includes
+from warploom.compiler.includes import Includes, search_flags
 from warploom.compiler.macros import macro_flags
 from warploom.compiler.toolchain import fingerprint
 from warploom.files.text import MAX_TEXT_BYTES, read_at_most, read_text
@@ -51,7 +51,7 @@ def compile_cuda(
     flags = macro_flags(defines)
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
-    flags += [f"-I{Path(folder).absolute()}" for folder in include_dirs]
+    flags += search_flags(include_dirs)
     flags += front_end.DEBUG * debug + ["-D__WL_FOLDED"] * bool(config and config.serial)
     # Text finds its includes from the current folder.
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)

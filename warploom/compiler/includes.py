@@ -13,6 +13,8 @@ from pathlib import Path
 from warploom.arch.hashing import file_hash
 
 _SYSTEM_FLAGS = ("-isystem", "-idirafter")
+#: The variables that add folders to clang's search, and the flag that does the same.
+_SEARCH_VARIABLES = {"CPATH": "-I", "CPLUS_INCLUDE_PATH": "-cxx-isystem"}
 _PROBE = re.compile(rb'__has_include(?:_next)?\s*\(\s*["<]([^">\n\0]+)')
 
 
@@ -27,6 +29,18 @@ class Includes:
     def unchanged(self) -> bool:
         """Whether the build would find the same headers now."""
         return _hashes(self.folders, self.names) == self.hashes
+
+
+def search_flags(folders: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """The flags that search these ``folders``, and then those that the environment names.
+
+    Clang would search the latter anyway, but as flags they are part of a cached build's key.
+    """
+    flags = [f"-I{Path(folder).absolute()}" for folder in folders]
+    for variable, flag in _SEARCH_VARIABLES.items():
+        if value := os.environ.get(variable):
+            flags += [f"{flag}{Path(folder).absolute()}" for folder in value.split(os.pathsep)]
+    return flags
 
 
 def listing_flags(work: Path) -> list[str]:
@@ -51,7 +65,7 @@ def includes_of(source: str | Path, arguments: Sequence[str], work: Path) -> Inc
 
 def user_has_any(names: Collection[str], arguments: Sequence[str]) -> bool:
     """Whether one of these headers is in a folder of ``-I``, which clang searches first."""
-    return bool(_hashes(_folders(arguments, ["-I"]), names))
+    return bool(_files(_folders(arguments, ["-I"]), names))
 
 
 def _folders(arguments: Sequence[str], flags: Sequence[str]) -> list[str]:
@@ -63,6 +77,10 @@ def _within(paths: Sequence[str], folders: Sequence[str]) -> set[str]:
     return {path.removeprefix(each) for path in paths for each in folders if path.startswith(each)}
 
 
-def _hashes(folders: Iterable[str], names: Collection[str]) -> dict[str, str | None]:
+def _files(folders: Iterable[str], names: Collection[str]) -> list[str]:
     paths = {os.path.join(folder, name) for folder in folders for name in names}
-    return {path: file_hash(Path(path)) for path in paths if os.path.isfile(path)}
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def _hashes(folders: Iterable[str], names: Collection[str]) -> dict[str, str | None]:
+    return {path: file_hash(Path(path)) for path in _files(folders, names)}

@@ -4,6 +4,7 @@ Each row of the instruction table that has a description becomes a function, whi
 inline assembly. Clang passes that on in the PTX, where ``selection/native.py`` finds it.
 """
 
+from functools import cache
 from pathlib import Path
 
 from warploom.arch import address_map, commands
@@ -34,6 +35,7 @@ def folder() -> Path:
     return root
 
 
+@cache
 def _header() -> str:
     lines = ["#pragma once"]
     for name in ("SHARED_BASE", "ACCUMULATOR_BASE", "STACK_BASE", "GLOBAL_BASE"):

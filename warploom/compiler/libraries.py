@@ -7,12 +7,12 @@ is written, so that only its use is an error.
 import os
 import re
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from warploom.arch.cache import cache_folder
 from warploom.arch.errors import CompileError, SimulatorError
+from warploom.compiler import sealed
 from warploom.external import toolchain
 
 #: For each missing feature: a pattern for its headers, and one for its names in a source.
@@ -88,11 +88,7 @@ def supply_header(log: str) -> bool:
     text = _stand_in(missed[1]) if missed else None
     if not missed or text is None:
         return False
-    path = stand_in_folder() / missed[1]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-        file.write(text)
-    Path(file.name).replace(path)
+    sealed.keep_header(stand_in_folder() / missed[1], text.encode())
     return True
 
 

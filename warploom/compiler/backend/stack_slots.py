@@ -8,6 +8,8 @@ from warploom.compiler.backend.live_ranges import live_ranges
 
 def place_slots(function: Function, accesses: Mapping[Instruction, Value]) -> None:
     """Give each of the spiller's loads and stores the offset of its slot."""
+    if not accesses:
+        return
     taken: dict[int, int] = {}  # For each word of the frame, a bit for each point where it is live.
     offsets: dict[Value, int] = {}
     for slot, live in live_ranges(_on_slots(function, accesses)).items():

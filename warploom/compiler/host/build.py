@@ -15,7 +15,7 @@ from warploom.compiler.driver import _checked
 from warploom.compiler.host import linking
 from warploom.compiler.host.executable import Executable
 from warploom.compiler.host.functions import HostFunction, add_entries
-from warploom.compiler.includes import Includes, includes_of, listing_flags
+from warploom.compiler.includes import Includes, includes_of, listing_flags, search_flags
 from warploom.compiler.macros import macro_flags
 
 # Without tail calls, the frames of a crash lead to the line that caused it.
@@ -38,7 +38,7 @@ def compile_host(
     """A program that runs ``main``; ``as_library``, one that waits for calls of its functions."""
     source = _checked(source)
     flags = macro_flags(defines)
-    flags += [f"-I{Path(folder).absolute()}" for folder in include_dirs]
+    flags += search_flags(include_dirs)
     origin = str(source) if isinstance(source, Path) else os.getcwd() * ('#include "' in source)
     content = file_hash(source) if isinstance(source, Path) else source
     key = [toolchain.fingerprint(), linking.system_libraries(), flags, origin, content, as_library]
