@@ -1,6 +1,5 @@
 """Devices for tests. Each test gets a fresh one, but simulators are started once and shared."""
 
-import gc
 import shlex
 import signal
 import sys
@@ -25,12 +24,6 @@ def pytest_collection_modifyitems(config, items):
     done = {mark.args[0] for item in items for mark in item.iter_markers("runs")}
     config.hook.pytest_deselected(items=[item for item in items if item.nodeid in done])
     items[:] = [item for item in items if item.nodeid not in done]
-
-
-def pytest_collection_finish():
-    """What the tests have imported stays, PyTorch above all. The collector need not search it."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

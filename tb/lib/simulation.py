@@ -68,11 +68,11 @@ def simulate(
     kind = waves[-3:] if waves.endswith((".vcd", ".fst")) else None
     style = Style.TRACED if kind or inside else style
     design = convert(component, TOP, style, checks=True, replacements=replacements)
-    builder = Builder(kind)
+    builder = Builder(kind, optimised=False)
     files = design.verilator_files() | (device_sources() if dram_bytes else {})
     files |= Hierarchy(design.signals()).visible(inside) if inside else {}
     name = f"block-{digest(builder.key, files)}"
-    folder = cached(name, lambda draft: builder.build(draft, TOP, files, optimised=False))
+    folder = cached(name, lambda draft: builder.build(draft, TOP, files))
 
     module, variables = importable(module)
     variables["WARPLOOM_TEST_PARAMETERS"] = json.dumps(dict(parameters or {}))

@@ -195,7 +195,9 @@ def _simulate(
 
     with ExitStack() as stack:
         # After this block, cocotb writes to the terminal.
-        with showing_progress() as shown, compiling_kernels(warm_up_on, shown) as progress:
+        with showing_progress() as progress, ExitStack() as building:
+            if warm_up_on:
+                progress = building.enter_context(compiling_kernels(warm_up_on, progress))
             simulator = stack.enter_context(chip_simulator(config, progress, waves))
         settings = inputs.settings | {"max_cycles": max_cycles}
         outcomes = run_for_table(simulator, config, inputs.testbenches, settings, results)

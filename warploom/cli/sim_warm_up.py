@@ -11,16 +11,12 @@ from warploom.sim.build import VERILATING
 
 
 @contextmanager
-def compiling_kernels(config: str | None, progress: Progress) -> Iterator[Progress]:
+def compiling_kernels(config: str, progress: Progress) -> Iterator[Progress]:
     """Gives the ``progress`` for a build. If Verilator must run, a second core then gets work.
 
     That core runs the three workloads on the emulator, only to leave their kernels in the cache.
-    Nothing reads its answers, and it is stopped when the build ends. If ``config`` is None,
-    nothing is run.
+    Nothing reads its answers, and it is stopped when the build ends.
     """
-    if config is None:
-        yield progress
-        return
     command = [sys.executable, "-m", "warploom", "sim", "--backend", "emu", "--config", config]
     with ExitStack() as stack:
 

@@ -53,13 +53,20 @@ def _jobs() -> int:
 class Builder:
     """Builds simulators. ``waves`` is ``"fst"`` or ``"vcd"`` for ones that can record them.
 
-    With ``coverage`` they count how often each line and branch of the Verilog runs.
+    With ``coverage`` they count how often each line and branch of the Verilog runs. A model
+    that Python drives in every cycle gains less from being ``optimised`` than it costs.
     """
 
     def __init__(
-        self, waves: str | None = None, progress: Progress = quiet, *, coverage: bool = False
+        self,
+        waves: str | None = None,
+        progress: Progress = quiet,
+        *,
+        coverage: bool = False,
+        optimised: bool = True,
     ) -> None:
-        self.waves, self.progress, self.coverage = waves, progress, coverage
+        self.waves, self.progress = waves, progress
+        self.coverage, self.optimised = coverage, optimised
         self._cancelled, self._jobs = threading.Event(), _jobs()
         self.verilator = toolchain.verilator(progress)
         self.compiler = toolchain.compiler(progress)
@@ -69,7 +76,8 @@ class Builder:
         main = sources_hash(*(NATIVE / name for name in ("main.cpp", "model.h", "model.cpp")))
         compiler = self.compiler, self.compiler.stat().st_mtime
         self._library_key = digest(self.verilator, compiler, _CXX_FLAGS, _LIBRARY, _HEADERS, main)
-        self.key = digest(self._library_key, _VERILATOR_FLAGS, _TRACE_FLAGS, waves, coverage)
+        options = waves, coverage, optimised
+        self.key = digest(self._library_key, _VERILATOR_FLAGS, _TRACE_FLAGS, *options)
         """Differs whenever the same sources would give another program."""
         if waves == "fst":
             prefix = toolchain.compression_libraries(progress)
@@ -120,7 +128,8 @@ class Builder:
         """The folders of what all designs share."""
         folders = [cached(f"runtime-{self._library_key}", self._make_library, self.progress)]
         if self.waves:
-            folders.append(cached(f"{self.waves}-{self.key}", self._make_writer, self.progress))
+            writer = f"{self.waves}-{self._library_key}"
+            folders.append(cached(writer, self._make_writer, self.progress))
         return folders
 
     def _make_writer(self, folder: Path) -> None:
@@ -150,13 +159,8 @@ class Builder:
             min(groups, key=lambda group: sum(f.stat().st_size for f in group)).append(file)
         return [group for group in groups if group] + [slow[n::jobs] for n in range(jobs)]
 
-    def build(
-        self, folder: Path, top: str, files: dict[str, str], *, optimised: bool = True
-    ) -> None:
-        """Make ``folder / PROGRAM`` from the named Verilog, Verilator control and C++ texts.
-
-        A model that Python drives in every cycle gains less from being ``optimised`` than it costs.
-        """
+    def build(self, folder: Path, top: str, files: dict[str, str]) -> None:
+        """Make ``folder / PROGRAM`` from the named Verilog, Verilator control and C++ texts."""
         runtime = self.runtime()
         for name, text in files.items():
             (folder / name).write_text(text)
@@ -174,7 +178,7 @@ class Builder:
             native.append(self.verilator.root / "include" / "verilated_cov.cpp")
         for n, group in enumerate(self._units(model, native)):
             (model / f"unit{n}.cc").write_text("".join(f'#include "{file}"\n' for file in group))
-            slow = not optimised or all(_UNOPTIMISED.search(file.name) for file in group)
+            slow = not self.optimised or all(_UNOPTIMISED.search(file.name) for file in group)
             level = "-O0" if slow else "-O1"
             header = str(runtime[0] / _HEADERS[level])
             units.append([level, "-include", header, *defines, "-I.", "-c", f"unit{n}.cc"])
