@@ -122,6 +122,18 @@ def test_a_longer_product_is_a_longer_wait(rtl):
     assert long["stall_engine"] - short["stall_engine"] == 150
 
 
+def test_the_clock_counts_cycles(rtl):
+    source = """__global__ void k(unsigned* waited, unsigned cycles) {
+        for (unsigned start = clock(); (*waited = clock() - start) < cycles;) {}
+    }"""
+    kernel, waited, beyond = rtl.compile(source).kernel("k"), rtl.zeros(1, np.uint32), []
+    for cycles in (200, 500):
+        with rtl.measure() as run:
+            kernel(1, 1, (waited, cycles))
+        beyond.append(run.counters["cycles"] - int(waited.get()[0]))
+    assert 0 < beyond[0] == beyond[1]
+
+
 def test_code_is_fetched_once_in_blocks_of_64_instructions(rtl):
     short, long = (count(rtl, "f = f * f + f", length=n, rounds=3) for n in (10, 10 + 3 * 64))
     assert long["icache_misses"] - short["icache_misses"] == 3

@@ -107,6 +107,25 @@ def test_lines_and_causes_add_up_to_the_cycles_of_their_kernel(waiting):
         assert summary.cycles(kernel, by_line) == f"{kernel['cycles']:,}"
 
 
+ONE_WARP_SHUFFLES = """__global__ void second(int* x) {
+    int value = threadIdx.x;
+    if (value < 32) return;
+    _Pragma("unroll") for (int n = 0; n < 50; n++)
+        value = __shfl_xor_sync(-1, value, 1);
+    x[threadIdx.x] = value;
+}"""
+
+
+def test_a_stall_is_blamed_on_the_line_of_the_warp_that_waits():
+    profiler = tools.Profiler()
+    with profiler as gpu:
+        gpu.compile(ONE_WARP_SHUFFLES).kernel("second")(1, 64, (gpu.zeros(64, np.int32),))
+    (kernel,) = profiler.report["kernels"]
+    stalls = {line["line"]: line["counts"]["stall_fetch"] for line in kernel["lines"]}
+    # A warp fetches nothing for 8 cycles after a shuffle. The other warp fills some of the first's.
+    assert stalls[5] >= 49 * 8
+
+
 def test_the_pipeline_is_shown_in_the_hottest_loop(waiting):
     view = waiting["late"]["pipeline"]
     assert {line["line"] for line in view["loop"]} == {17, 18}

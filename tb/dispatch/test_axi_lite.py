@@ -34,5 +34,17 @@ async def words_are_written_and_read(dut, stall):
     assert await host.read_dwords(0x40, 20) == words
 
 
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def an_answer_stays_while_its_register_counts_on(dut):
+    """The block's own assertions check that it does not change before it is taken."""
+    tb = await Bench.start(dut, BLOCK)
+    reading = cocotb.start_soon(axi_lite_master(dut, 0.5).read_dwords(0, 20))
+    while not reading.done():
+        tb.registers.read_data = tb.cycle
+        await tb.tick()
+    counts = reading.result()
+    assert counts == sorted(set(counts))
+
+
 def test_axi_lite():
     simulate(BLOCK, __name__)

@@ -134,5 +134,7 @@ async def check_copies(tb: Bench, jobs: list[Command], *, inward: bool) -> int:
 
     asked = [request.pick("line", "streaming") for request in dram.requests]
     assert asked == [(line, job.get("streaming", 0)) for job in jobs for line in lines_of(job)]
+    ends = [n + 1 for n, request in enumerate(dram.requests) if request.last]
+    assert ends == np.cumsum([len(lines_of(job)) for job in jobs]).tolist()
     assert np.array_equal([dram.bytes, shared, sums], expected)
     return cycles

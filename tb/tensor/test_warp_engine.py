@@ -59,6 +59,19 @@ async def every_kind_follows_every_other(dut, stall):
 
 
 @cocotb.test(timeout_time=100, timeout_unit="us")
+async def no_column_enters_during_a_pause(dut):
+    tb = await start(dut, 0.0)
+    tb.pause = 1
+    product = cocotb.start_soon(run_products(tb, [MatrixOp.F16], LANES, NUMERICS))
+    for _ in range(150):
+        await tb.tick()
+        assert not tb.column_starts
+    assert tb.needs_array
+    tb.pause = 0
+    await product
+
+
+@cocotb.test(timeout_time=100, timeout_unit="us")
 async def no_bubble_between_products(dut):
     tb = await start(dut, 0.0)
     await run_products(tb, [MatrixOp.F16] * 2, LANES, NUMERICS)  # A deep array loads its padding.

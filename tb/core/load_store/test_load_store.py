@@ -6,7 +6,7 @@ import cocotb
 import numpy as np
 
 from warploom.arch.address_map import ACCUMULATOR_BASE, GLOBAL_BASE, SHARED_BASE, STACK_TOP
-from warploom.arch.commands import COPY
+from warploom.arch.commands import COPY, MMA
 from warploom.arch.operations import MemoryOp
 from warploom.arch.registers import Fault
 from warploom.hw.core.load_store.address_decoder import MemoryMap
@@ -91,6 +91,11 @@ def only_beat(op, size, addresses, register=8):
     }
 
 
+def command(op, record):
+    words = [[record >> 32 * n & 2**32 - 1] for n in range(6)]
+    return only_beat(op, 0, []) | {"mask": 1, "values": words}
+
+
 @cocotb.test(timeout_time=2, timeout_unit="us")
 async def a_shared_load_overtakes_an_earlier_global_one(dut):
     tb = await start(dut)
@@ -120,12 +125,33 @@ async def a_command_goes_once_although_a_copy_lands_while_it_waits(dut):
     copy["values"] += [[WINDOWS[-1]] * 8, [16] * 8]
     await tb.beats.send(copy)
     tile = COPY.pack(remote=WINDOWS[-1], local=SHARED_BASE, rows=1, row_bytes=4)
-    command = only_beat(MemoryOp.COPY_IN, 0, []) | {"mask": 1}
-    tb.beats.feed([command | {"values": [[tile >> 32 * n & 2**32 - 1] for n in range(6)]}])
+    tb.beats.feed([command(MemoryOp.COPY_IN, tile)])
     await tb.until(lambda: tb.banks.access.valid)
     sent = tb.copy_in.collect()
     await tb.tick(30)
     assert len(sent) == 1
+
+
+@cocotb.test(timeout_time=4, timeout_unit="us")
+@cocotb.parametrize(store_is_in=["the unit", "the memory system"])
+async def a_copy_waits_for_an_earlier_store_but_a_product_does_not(dut, store_is_in):
+    tb = await start(dut)
+    products, copies = tb.mma.collect(), tb.copy_in.collect()
+    if store_is_in == "the memory system":
+        tb.bus.request.collect()
+        tb.bus_drained = 0
+    await tb.beats.send(only_beat(MemoryOp.STORE, 2, [WINDOWS[-1]] * 8))
+    product = MMA.pack(a=SHARED_BASE, b=SHARED_BASE, d=ACCUMULATOR_BASE, m=1, n=1, k=1)
+    tile = COPY.pack(remote=WINDOWS[-1], local=SHARED_BASE, rows=1, row_bytes=4)
+    tb.beats.feed([command(MemoryOp.MMA, product), command(MemoryOp.COPY_IN, tile)])
+    await tb.tick(30)
+    assert (len(products), len(copies)) == (1, 0)
+
+    if store_is_in == "the unit":
+        tb.bus.request.collect()
+    tb.bus_drained = 1
+    await tb.tick(30)
+    assert len(copies) == 1
 
 
 @cocotb.test(timeout_time=4, timeout_unit="us")

@@ -22,7 +22,7 @@ _BRIEF: list[Test] = [
 _ON_THE_CHIP: list[Test] = [
     ("tests/test_faults.py", "rtl-tiny"),
     ("tests/test_random_programs.py", "machine_code and default"),
-    ("tests/test_profile.py", "adds_up"),
+    ("tests/test_profile.py", "adds_up or blamed"),
     ("tests/test_counters.py", ""),
     ("tests/test_runtime.py", "rtl-default"),
 ]
