@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from warploom import Timeout, ops, tools
+from warploom import Config, Timeout, ops, tools
+from warploom.arch.address_map import GLOBAL_BASE
 from warploom.bench import suites
 from warploom.bench.measure import measure
+from warploom.tools.sanitize.allocations import Allocations
 
 BUGS = sorted((Path(__file__).parents[1] / "examples" / "bugs").glob("*.cu"))
 KERNELS = Path(__file__).parent / "kernels" / "sanitized.cu"
@@ -143,3 +145,26 @@ def test_the_ladders_and_operations_are_clean():
         for point in suites.SUITES["small"]:
             measure(gpu, point)
     assert sanitizer.findings == []
+
+
+@pytest.mark.parametrize("search", ["outside", "explain"])
+def test_an_array_may_be_collected_while_the_allocations_are_searched(search):
+    allocations, kept, collected = Allocations(Config.load("tiny")), GLOBAL_BASE, GLOBAL_BASE + 256
+
+    class Collecting(int):
+        """A size that stands in for the garbage collector, which may run at any addition."""
+
+        def __radd__(self, other):
+            allocations.freed(collected)
+            return other + int(self)
+
+        def __rsub__(self, other):
+            allocations.freed(collected)
+            return other - int(self)
+
+    allocations.allocated(kept, Collecting(64))
+    allocations.allocated(collected, 64)
+    starts = np.array([kept, collected])
+    getattr(allocations, search)(*{"outside": (starts, starts + 4), "explain": (kept, 99)}[search])
+    assert allocations.outside(starts, starts + 4).tolist() == [False, True]
+    assert allocations.explain(collected, 4)[0] == "use after free"

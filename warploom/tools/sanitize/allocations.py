@@ -19,19 +19,26 @@ class Allocations(Observer):
         self._waiting: dict[int, Launch] = {}
         self._live: dict[int, int] = {}
         self._freed: dict[int, int] = {}
+        self._dropped: list[int] = []  # Freed, but still in `_live`.
         self._extra = range(0)
         self._bounds: np.ndarray | None = None
 
     def allocated(self, address: int, size: int, *, host_visible: bool = False) -> None:
         """What the host writes directly cannot be seen, and counts as written."""
+        self._settle()
         self._live[address], self._bounds = size, None
         self._freed.pop(address, None)
         self.shadow.written[address - GLOBAL_BASE :][:size] = host_visible
 
     def freed(self, address: int) -> None:
-        """Remember it, to name a later use."""
-        if address in self._live:
-            self._freed[address], self._bounds = self._live.pop(address), None
+        """The garbage collector calls this at any moment, even while the tables are searched."""
+        self._dropped.append(address)
+
+    def _settle(self) -> None:
+        """What was freed is remembered, to name a later use."""
+        while self._dropped:
+            if (address := self._dropped.pop()) in self._live:
+                self._freed[address], self._bounds = self._live.pop(address), None
 
     def loaded(self, module: Code) -> None:
         """A module's variables are one allocation."""
@@ -62,6 +69,7 @@ class Allocations(Observer):
 
     def outside(self, first: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Which of the ranges from ``first`` up to ``end`` lie in no one allocation."""
+        self._settle()
         if self._bounds is None:
             spans = [
                 (0, 0),
@@ -74,6 +82,7 @@ class Allocations(Observer):
 
     def explain(self, address: int, size: int) -> tuple[str, str]:
         """The kind of a bad access, and where it went."""
+        self._settle()
         for start, length in self._freed.items():
             if start <= address < start + length:
                 return "use after free", f"in a freed allocation of {in_bytes(length)}"
