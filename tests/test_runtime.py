@@ -178,6 +178,18 @@ def test_a_device_by_name_runs_on_the_rtl():
     assert measured.counters["dram_writes"] > 0
 
 
+@pytest.mark.parametrize(
+    "array",
+    ["zeros(2, 'bfloat16')", "asarray([1, 2], 'bfloat16')", "zeros(2, 'u2').view('bfloat16')"],
+)
+def test_the_library_of_bfloat16_is_loaded_when_that_is_first_named(array):
+    script = (
+        "import sys, warploom as wl; gpu = wl.Device('rtl', 'tiny');"
+        f"print('ml_dtypes' in sys.modules, gpu.{array}.dtype)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False bfloat16\n"
+
+
 def test_the_emulator_needs_neither_amaranth_nor_cocotb():
     script = (
         "import sys, warploom as wl; gpu = wl.Device('emu'); wl.ops.sum(gpu.zeros(9, 'f4'));"

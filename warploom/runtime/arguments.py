@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from ml_dtypes import bfloat16
 
 from warploom.arch.errors import LaunchError
 from warploom.compiler import Argument
 from warploom.runtime.borrowing import Address, is_tensor
 from warploom.runtime.buffer import Buffer
+from warploom.runtime.host_data import numpy_dtype
 from warploom.runtime.memory import Memory
 
 MAX_ARGUMENT_BYTES = 4096
@@ -56,7 +56,7 @@ def _dtype_of(value: Any) -> np.dtype | None:  # noqa: ANN401
     if not is_tensor(value):
         return value.dtype if isinstance(value, Buffer | np.ndarray) else None
     name = str(value.dtype).removeprefix("torch.")
-    return np.dtype(bfloat16 if name == "bfloat16" else np.sctypeDict.get(name, np.uint8))
+    return numpy_dtype(name if name == "bfloat16" else np.sctypeDict.get(name, np.uint8))
 
 
 def warn_of_mismatches(callee: str, parameters: Sequence[Argument], args: Sequence[object]) -> None:

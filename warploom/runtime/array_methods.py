@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from warploom.arch.errors import InputError
 from warploom.runtime.buffer import Buffer, numpy_errors
+from warploom.runtime.host_data import numpy_dtype
 
 # The kernels are built on this package, so they plug in by name.
 _OPERATIONS = "warploom.ops.arrays.dispatch"
@@ -88,7 +89,9 @@ class ArrayMethods(Buffer, NDArrayOperatorsMixin):
 
     def view(self, dtype: DTypeLike | None = None) -> Self:
         """The same bytes, as elements of another dtype."""
-        return self._viewed(lambda host: host.view(self.dtype if dtype is None else dtype))
+        return self._viewed(
+            lambda host: host.view(self.dtype if dtype is None else numpy_dtype(dtype))
+        )
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Self:
         """A row-major copy of another dtype."""

@@ -16,7 +16,7 @@ from warploom.arch.port import Port
 from warploom.compiler import compile_cuda
 from warploom.compiler.macros import with_arch
 from warploom.runtime.array_methods import ArrayMethods, operate
-from warploom.runtime.host_data import as_numpy
+from warploom.runtime.host_data import as_numpy, numpy_dtype
 from warploom.runtime.machine import Machine
 from warploom.runtime.module import Module
 from warploom.runtime.open_devices import OpenDevices
@@ -209,7 +209,7 @@ def _shape(shape: Any) -> tuple[int, ...]:  # noqa: ANN401
 
 def _dtype(dtype: DTypeLike) -> np.dtype:
     try:
-        found = np.dtype(dtype)
+        found = numpy_dtype(dtype)
     except (TypeError, ValueError):
         raise InputError(f"{dtype!r} is not a dtype") from None
     if found.kind not in "biufcV" or found.hasobject or not found.itemsize or found.shape:
