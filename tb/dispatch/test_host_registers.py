@@ -3,6 +3,7 @@
 import cocotb
 
 from warploom.arch import registers
+from warploom.arch.counters import COUNTERS
 from warploom.arch.registers import Register
 from warploom.hw.dispatch.host_registers import HostRegisters
 from warploom.tb.lib.bench import Bench
@@ -36,6 +37,7 @@ async def the_map_holds(dut):
         queue + registers.QueueRegister.HEAD: 25,
         0x3FC: 0,
         0xFFC: 0,
+        registers.COUNTER_BASE + 8 * len(COUNTERS): 0,
         registers.COUNTER_BASE + 24: 24,
         registers.COUNTER_BASE + 28: 23,
     }

@@ -24,14 +24,23 @@ LANES = list(range(32))
 class Warp:
     """Plays the rest of the core for one warp, and notes what the unit does with it."""
 
-    def __init__(self, tb):
-        self.tb, self.results, self.events, self.group = tb, {}, [], None
+    def __init__(self, tb, number):
+        self.tb, self.number = tb, number
+        self.results, self.events, self.group = {}, [], None
         self.part_waits = False  # Some of its threads stand at a barrier.
+
+    async def start(self):
+        await self.tb.start.send({"pc": 100, "threads": ALL, "warp": self.number})
+        while not self.group:
+            await self.tb.tick()
+            assert not self.tb.results.valid, "a start writes no register"
+            self.group = self.tb.group.transfer
+        return self
 
     async def run(self, op, a=0, b=0, c=0, immediate=0, register=0):
         """Runs one instruction in the current group; returns the next PC and threads."""
         tb, (pc, threads), before = self.tb, self.group.pick("pc", "threads"), len(self.events)
-        instruction = {"op": op, "pc": pc, "threads": threads, "warp": 2}
+        instruction = {"op": op, "pc": pc, "threads": threads, "warp": self.number}
         instruction |= {"immediate": immediate, "register": register}
         values = np.array([np.broadcast_to(x, 32) for x in (a, b, c)]).reshape(3, 2, 16)
         await tb.beats.send_all(
@@ -63,14 +72,8 @@ class Warp:
 
 async def new_warp(dut):
     tb = await Bench.start(dut, BLOCK)
-    warp = Warp(tb)
     tb.results.accept()
-    await tb.start.send({"pc": 100, "threads": ALL, "warp": 2})
-    while not warp.group:
-        await tb.tick()
-        assert not tb.results.valid, "a start writes no register"
-        warp.group = tb.group.transfer
-    return warp
+    return await Warp(tb, 2).start()
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
@@ -100,6 +103,20 @@ async def shuffles_meet_from_two_arms(dut):
     assert await warp.run(ControlOp.SHUFFLE_XOR, 222, **swap) == (104, LOW)
     assert await warp.run(ControlOp.SHUFFLE_XOR, 111, **swap) == (108, LOW)
     assert [warp.results[n] for n in LANES] == [222] * 16 + [111] * 16
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def two_warps_keep_their_shuffles_apart(dut):
+    first = await new_warp(dut)
+    warps = {first: (111, 222), await Warp(first.tb, 1).start(): (333, 444)}
+    swap = {"b": 16, "c": ALL, "register": 5}
+    for warp in warps:
+        await warp.run(ControlOp.BGE, LANES, 16, immediate=40)
+    for arm in (0, 1, 0):  # The arm that came first runs again, to take its result.
+        for warp, offers in warps.items():
+            await warp.run(ControlOp.SHUFFLE_XOR, offers[arm], **swap)
+    for warp, (low, high) in warps.items():
+        assert [warp.results[n] for n in LANES] == [high] * 16 + [low] * 16
 
 
 @cocotb.test(timeout_time=200, timeout_unit="us")
