@@ -147,8 +147,8 @@ def test_the_ladders_and_operations_are_clean():
     assert sanitizer.findings == []
 
 
-@pytest.mark.parametrize("search", ["outside", "explain"])
-def test_an_array_may_be_collected_while_the_allocations_are_searched(search):
+@pytest.mark.parametrize("explaining", [False, True])
+def test_an_array_may_be_collected_while_the_allocations_are_searched(explaining):
     allocations, kept, collected = Allocations(Config.load("tiny")), GLOBAL_BASE, GLOBAL_BASE + 256
 
     class Collecting(int):
@@ -165,6 +165,9 @@ def test_an_array_may_be_collected_while_the_allocations_are_searched(search):
     allocations.allocated(kept, Collecting(64))
     allocations.allocated(collected, 64)
     starts = np.array([kept, collected])
-    getattr(allocations, search)(*{"outside": (starts, starts + 4), "explain": (kept, 99)}[search])
+    if explaining:
+        allocations.explain(kept, 99)
+    else:
+        allocations.outside(starts, starts + 4)
     assert allocations.outside(starts, starts + 4).tolist() == [False, True]
     assert allocations.explain(collected, 4)[0] == "use after free"

@@ -42,7 +42,7 @@ def check_names(names: list[str]) -> None:
 
 def run_part(name: str, run: Run) -> Result:
     """Run a part, and keep its result in ``run.folder``. An error that it meets is its failure."""
-    sources = checked_hash(with_tests=name in _RUN_TESTS)
+    sources = present_sources()[name]
     own = run.folder / "work" / f"{name}-{sources}-{run.seed}{'-quick' * run.quick}"
     own.mkdir(parents=True, exist_ok=True)
     try:

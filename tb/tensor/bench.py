@@ -132,9 +132,10 @@ async def check_copies(tb: Bench, jobs: list[Command], *, inward: bool) -> int:
 
     cycles = await run_commands(tb, tb.commands, tb.done, jobs)
 
-    asked = [request.pick("line", "streaming") for request in dram.requests]
-    assert asked == [(line, job.get("streaming", 0)) for job in jobs for line in lines_of(job)]
-    ends = [n + 1 for n, request in enumerate(dram.requests) if request.last]
-    assert ends == np.cumsum([len(lines_of(job)) for job in jobs]).tolist()
+    due = []
+    for job in jobs:
+        lines, streaming = lines_of(job), job.get("streaming", 0)
+        due += [(line, streaming, n == len(lines)) for n, line in enumerate(lines, 1)]
+    assert [request.pick("line", "streaming", "last") for request in dram.requests] == due
     assert np.array_equal([dram.bytes, shared, sums], expected)
     return cycles
