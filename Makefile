@@ -28,12 +28,11 @@ CONFIG ?= default
 BIN := .venv/bin
 WARPLOOM := $(BIN)/python -m warploom
 # A stamp for each set of packages: what `make sim` needs, that and an extra, everything in the lock
-# file, that with PyTorch, and that with the models of two benchmarks.
+# file, and that with PyTorch.
 BASE := .venv/installed-base
 EXTRA := .venv/installed-extra
 EVERYTHING := .venv/installed
 TORCH := .venv/installed-torch
-TRANSFORMERS := .venv/installed-transformers
 WORKLOADS := gemm attention life matadd
 
 recording = $(if $(filter-out 0,$(WAVES)),--waves build/$(1).$(if $(filter vcd,$(WAVES)),vcd,fst)) \
@@ -77,7 +76,7 @@ bench: $(EXTRA)-models $(EXTRA)-plots $(EXTRA)-triton
 	@$(WARPLOOM) bench --config "$(CONFIG)" --out build/bench.json \
 		$(if $(filter default,$(CONFIG)),--compare benchmarks/default.json --any-toolchain) $(ARGS)
 
-signoff: $(TRANSFORMERS)
+signoff: $(TORCH)
 	@$(WARPLOOM) signoff $(ARGS)
 
 # In their own order the files end with short ones, so neither core waits long for the other.
@@ -129,9 +128,4 @@ $(TORCH): $(EVERYTHING)
 	@echo "adding PyTorch to .venv"
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0
 	@$(call install,--requirement requirements.lock)
-	@touch $@
-
-$(TRANSFORMERS): $(TORCH)
-	@echo "adding transformers to .venv"
-	@$(call install,transformers==5.27.1)
 	@touch $@
