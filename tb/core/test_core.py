@@ -11,6 +11,7 @@ from warploom.arch.counters import ISSUE_SLOTS
 from warploom.arch.isa import Csr
 from warploom.arch.operations import Engine
 from warploom.arch.registers import Fault, reciprocal
+from warploom.arch.trace import SAMPLED_COUNTERS
 from warploom.hw.observe.observed_core import ObservedCore
 from warploom.tb import plan
 from warploom.tb.lib.bench import Bench
@@ -83,6 +84,18 @@ async def cover(tb):
             plan.CORE.sample(whole_warp_at_barrier=whole, diverged_warp_at_barrier=not whole)
 
 
+async def check_samples(tb):
+    """The profiler's sample tells of the same cycle as the trace and the counters."""
+    while True:
+        await tb.tick()
+        sample, issued = tb.trace.sample.transfer, tb.trace.issue.transfer
+        assert tb.events[ISSUE_SLOTS[sample.slot].name]
+        if issued:
+            assert sample.pick("warp", "pc") == issued.pick("warp", "pc")
+        for name in SAMPLED_COUNTERS.keys() - {"thread_instructions"}:  # That counter lags.
+            assert sample[name] == tb.events[name], name
+
+
 async def start(dut, program, stall=0.0, room=THREADS, buses=BUSES):
     """Place one block on the core. Gives the bench, and the array ``data``."""
     tb = await Bench.start(dut, BLOCK, stall)
@@ -90,6 +103,7 @@ async def start(dut, program, stall=0.0, room=THREADS, buses=BUSES):
     for bus in buses:
         memory.serve(tb[bus], latency=60 if bus == "load_bus" else 10)
     cocotb.start_soon(cover(tb))
+    cocotb.start_soon(check_samples(tb))
 
     launch = {"entry": GLOBAL_BASE + CODE, "threads": THREADS, "shared_bytes": 256}
     launch |= {"block_x": THREADS, "over_x": reciprocal(THREADS)}
@@ -139,6 +153,24 @@ async def warps_wait_for_a_copy_a_load_and_the_divider(dut):
 
 
 @cocotb.test(timeout_time=20, timeout_unit="us")
+async def samples_name_the_instructions_that_use_memory_and_their_registers(dut):
+    program = PROLOGUE + COPY_AND_DIVIDE + EPILOGUE
+    tb, _ = await start(dut, program)
+    samples, commands = tb.trace.sample.collect(), tb.trace.command.collect()
+    await finish(tb)
+
+    def words_at(pcs):
+        return {program[(pc - GLOBAL_BASE - CODE) // 4] for pc in pcs if pc}
+
+    assert words_at(command.pc for command in commands) == {word("copy.in", s1=10)}
+    assert words_at(sample.near_pc for sample in samples) == {word("lw", 8, 11)}
+    assert words_at(sample.far_pc for sample in samples) == {word("sw", s1=10, s2=7)}
+    for path, register in [("fast", 7), ("slow", 8)]:
+        released = {sample.pick(f"{path}_warp", f"{path}_register") for sample in samples}
+        assert {(0, register), (1, register)} <= released
+
+
+@cocotb.test(timeout_time=20, timeout_unit="us")
 async def the_thread_beyond_memory_faults(dut):
     tb, _ = await start(dut, PROLOGUE + SQUARE + EPILOGUE, room=THREADS - 1)
     await tb.until(lambda: tb.dispatch.fault.kind is not Fault.NONE)
@@ -153,6 +185,17 @@ async def the_core_is_idle_only_once_its_load_is_answered(dut, answered):
     tb.data_bus.request.accept()
     await tb.tick(300)
     assert tb.dispatch.idle == answered
+
+
+@cocotb.test(timeout_time=20, timeout_unit="us")
+@cocotb.parametrize(answered=[False, True])
+async def a_block_keeps_its_shared_memory_until_its_copies_have_landed(dut, answered):
+    copy = [word("addi", 7, i=4), word("cp.async.4", s1=10, s2=11, s3=7), word("exit")]
+    tb, _ = await start(dut, PROLOGUE + copy, buses=BUSES if answered else ["code_bus"])
+    tb.data_bus.request.accept()
+    await tb.tick(600)
+    assert tb.dispatch.fault.kind is Fault.NONE
+    assert tb.dispatch.fits == answered
 
 
 def test_core():

@@ -27,12 +27,25 @@ async def keep_asking(tb):
             inner.drive(awvalid=1, wvalid=1, awaddr=64 * random.randrange(8), wdata=0xAB)
 
 
+async def both_sides_agree(tb):
+    """A request moves on both ports or on neither, and an isolated GPU gets no data."""
+    while True:
+        await tb.tick()
+        for channel in ("aw", "w", "ar"):
+            inner, outer = (
+                port[f"{channel}valid"] & port[f"{channel}ready"] for port in (tb.inner, tb.outer)
+            )
+            assert inner == outer, f"only one side has a transfer on {channel}"
+        assert not (tb.isolate and tb.inner.rvalid)
+
+
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def isolation_at_any_moment_leaves_nothing_open(dut):
     tb = await Bench.start(dut, BLOCK, may_withdraw=INNER)
     ram, outer = axi_ram(dut, 0.6, "outer_", size=2048), tb.outer
     await tb.set_base.send(1024)
     await tb.tick()
+    cocotb.start_soon(both_sides_agree(tb))
     for _ in range(60):
         asking = cocotb.start_soon(keep_asking(tb))
         await tb.tick(random.randrange(2, 20))

@@ -95,6 +95,20 @@ async def everyone_at_once(dut):
         await lanes.check_all()
 
 
+@cocotb.test(timeout_time=20, timeout_unit="us")
+@cocotb.parametrize(engine=list(Engine))
+async def one_engine_at_work_is_enough_not_to_be_idle(dut, engine):
+    tb = await Bench.start(dut, TensorCore(CONFIG))  # No DRAM answers, so a copy never ends.
+    product = bench.random_mma(20, 20, 20, range(4096), range(2048), format=MmaFormat.INT8)
+    copy = bench.random_copy(8192, range(4096), 0)
+    await tb.tick()
+    assert tb.idle
+    await tb[STREAMS[engine]].send(product if engine is Engine.TENSOR else copy)
+    for _ in range(20):
+        await tb.tick()
+        assert not tb.idle
+
+
 @cocotb.test(timeout_time=200, timeout_unit="us")
 async def the_array_stays_busy_while_the_lanes_use_another_section(dut):
     tb, (shared, sums) = await start(dut, np.full(CONFIG.shared_bytes, -128, "i1").view("u1"))

@@ -30,8 +30,8 @@ CASES = {
 }
 
 
-@cocotb.test(timeout_time=200, timeout_unit="us")
-async def addresses_land_or_fault(dut):
+def start(dut):
+    """Only lane 2 takes part."""
     tb = Bench(dut, BLOCK)
     tb.windows = {
         "shared_bytes": 96,
@@ -40,7 +40,13 @@ async def addresses_land_or_fault(dut):
         "accumulator_base": 3,
     }
     tb.instruction = {"size": 2, "warp": 5}
-    tb.drive(mask=0b0100, beat=1, core=2, memory_end=START + 64)
+    tb.drive(mask=0b0100, beat=1, core=2, memory_end=START + 64, only_shared=0, only_global=0)
+    return tb
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+async def addresses_land_or_fault(dut):
+    tb = start(dut)
     for address, expected in CASES.items():
         tb.virtual = [1, 1, address, 1]
         await tb.settle()
@@ -48,6 +54,17 @@ async def addresses_land_or_fault(dut):
             assert (tb.fault, tb.fault_lane, tb.fault_address) == (expected, 2, address)
         else:
             assert (tb.fault, tb.addresses[2]) == (Fault.NONE, expected)
+
+
+@cocotb.test(timeout_time=200, timeout_unit="us")
+@cocotb.parametrize(is_source=[False, True])
+async def each_end_of_a_copy_has_one_window(dut, is_source):
+    tb, allowed = start(dut), START if is_source else SHARED_BASE
+    tb.drive(only_shared=not is_source, only_global=is_source)
+    for address in (SHARED_BASE, ACCUMULATOR_BASE, STACK_TOP - 4, START):
+        tb.virtual = [1, 1, address, 1]
+        await tb.settle()
+        assert tb.fault is (Fault.NONE if address == allowed else Fault.OUTSIDE_MEMORY)
 
 
 def test_address_decoder():

@@ -159,7 +159,9 @@ async def a_beat_that_faults_reaches_no_memory(dut):
     tb = await start(dut)
     requests, good = tb.bus.request.collect(), [WINDOWS[-1]] * 4 + [SHARED_BASE] * 4
     beats = [only_beat(op, 2, [*good[:7], 0]) for op in (MemoryOp.LOAD, MemoryOp.STORE)]
-    for destination, source in [(0, WINDOWS[-1]), (SHARED_BASE, 0)]:
+    copies = [(destination, WINDOWS[-1]) for destination in [0, *WINDOWS[1:]]]
+    copies += [(SHARED_BASE, source) for source in [0, *WINDOWS[:-1]]]
+    for destination, source in copies:
         beats.append(only_beat(MemoryOp.COPY_ASYNC, 2, [destination] * 8))
         beats[-1]["values"] += [[source] * 8, [4] * 8]
     for beat in beats:
